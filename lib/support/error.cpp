@@ -1,0 +1,39 @@
+#include "support/error.h"
+
+#include "support/text.h"
+
+namespace omforge {
+namespace {
+
+std::string_view usual_fix(Code code) {
+  switch (code) {
+    case Code::unreadable_file: return "check the path, and that you may read the file";
+    case Code::unwritable_file: return "choose a folder that you may write to and that has room";
+    case Code::unloadable_model:
+    case Code::empty_graph:
+    case Code::no_graph: return "copy or export the model again";
+    case Code::invalid_model:
+      return "check that --input_shape gives sizes this model was made for; if it does, export the model again";
+    case Code::unsupported_operator:
+      return "export the model without this operator or setting; docs/operators.md lists what is supported";
+    case Code::internal: return "this is a fault in omforge: please report it with the command and the model";
+    default: return "see --help";
+  }
+}
+
+}  // namespace
+
+Error::Error(Code code, std::string what, std::string fix)
+    : code_(code), what_(std::move(what)), fix_(fix.empty() ? std::string(usual_fix(code)) : std::move(fix)) {}
+
+void Error::locate(std::string place) {
+  if (place_.empty()) place_ = std::move(place);
+}
+
+std::string Error::report() const {
+  const std::string headline = place_.empty() ? what_ : fmt::format("{}: {}", place_, what_);
+  return fmt::format("E{}: {}\n        Solution: {}\n", static_cast<int>(code_), printable(headline),
+                     printable(fix_));
+}
+
+}  // namespace omforge

@@ -1,0 +1,82 @@
+// The one error type: a code, what went wrong, where, and what to do about it.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <exception>
+#include <string>
+#include <string_view>
+
+namespace omforge {
+
+// The numbers are atc's, because scripts look for them.
+enum class Code {
+  bad_value = 10001,
+  bad_shape_syntax = 10002,
+  bad_parameter = 10003,
+  bad_framework = 10007,
+  bad_log_level = 10010,
+  dim_not_positive = 10011,
+  dim_too_large = 10013,
+  dim_not_a_number = 10014,
+  unknown_name = 10016,
+  not_an_input = 10017,
+  path_too_long = 10021,
+  output_is_folder = 10022,
+  unloadable_model = 10041,
+  missing_flag = 10054,
+  unsupported_option = 10055,
+  unreadable_file = 13000,
+  unwritable_file = 13004,
+  empty_graph = 16001,
+  no_graph = 16004,
+  unsupported_operator = 19010,
+  invalid_model = 19025,
+  internal = 19999,
+  no_device_code = 20001,
+};
+
+class Error : public std::exception {
+ public:
+  // Without a fix, the code's usual remedy is shown.
+  Error(Code code, std::string what, std::string fix = {});
+
+  Code code() const { return code_; }
+  const char* what() const noexcept override { return what_.c_str(); }
+
+  // Names the place, such as a node, unless a deeper caller already has.
+  void locate(std::string place);
+
+  // The lines that a user sees, starting with the code.
+  std::string report() const;
+
+ private:
+  Code code_;
+  std::string what_;
+  std::string fix_;
+  std::string place_;
+};
+
+template <class... Args>
+[[noreturn]] void fail(Code code, fmt::format_string<Args...> text, Args&&... args) {
+  throw Error(code, fmt::vformat(text, fmt::make_format_args(args...)));
+}
+
+// Refuses a model that breaks its format's rules.
+template <class... Args>
+void require(bool holds, fmt::format_string<Args...> text, Args&&... args) {
+  if (!holds) throw Error(Code::invalid_model, fmt::vformat(text, fmt::make_format_args(args...)));
+}
+
+// Refuses a valid model that needs something omforge lacks.
+template <class... Args>
+void support(bool holds, fmt::format_string<Args...> text, Args&&... args) {
+  if (!holds) throw Error(Code::unsupported_operator, fmt::vformat(text, fmt::make_format_args(args...)));
+}
+
+// For what can only be omforge's own fault.
+inline void ensure(bool holds, std::string_view what) {
+  if (!holds) fail(Code::internal, "internal error: {}", what);
+}
+
+}  // namespace omforge

@@ -1,0 +1,37 @@
+#include "support/log.h"
+
+#define SPDLOG_FMT_EXTERNAL
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <atomic>
+
+#include "support/text.h"
+
+namespace omforge::log {
+namespace {
+
+std::atomic<Level> threshold = Level::off;
+
+spdlog::logger make_logger() {
+  spdlog::logger logger("omforge", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger.set_pattern("[%l] %v");
+  logger.set_level(spdlog::level::debug);
+  return logger;
+}
+
+}  // namespace
+
+void set_level(Level level) { threshold = level; }
+
+bool enabled(Level level) { return level >= threshold; }
+
+void write(Level level, std::string_view text) {
+  constexpr spdlog::level::level_enum levels[] = {spdlog::level::debug, spdlog::level::info,
+                                                  spdlog::level::warn, spdlog::level::err};
+  if (!enabled(level)) return;
+  static spdlog::logger logger = make_logger();
+  logger.log(levels[static_cast<int>(level)], printable(text));
+}
+
+}  // namespace omforge::log

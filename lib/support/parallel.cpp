@@ -1,0 +1,101 @@
+#include "support/parallel.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace omforge {
+namespace {
+
+struct Job {
+  int64_t count;
+  const std::function<void(int64_t, int)>& work;
+  std::atomic<int64_t> next = 0;
+  int helpers = 0;  // pool threads inside the job; guarded by the pool's mutex
+  std::atomic_flag failed = false;
+  std::exception_ptr error = nullptr;
+
+  void take_part(int worker) {
+    try {
+      for (int64_t index = 0; (index = next++) < count;) work(index, worker);
+    } catch (...) {
+      next = count;
+      if (!failed.test_and_set()) error = std::current_exception();
+    }
+  }
+};
+
+// Threads start only when a job is large enough to need them, and live as long as the process.
+class Pool {
+ public:
+  void run(Job& job) {
+    const bool shared = job.count > 1 && offer(job);
+    job.take_part(0);
+    if (!shared) return;
+    std::unique_lock lock(mutex_);
+    job_ = nullptr;
+    finished_.wait(lock, [&] { return job.helpers == 0; });
+  }
+
+ private:
+  bool offer(Job& job) {
+    const std::lock_guard lock(mutex_);
+    if (job_ != nullptr) return false;
+    job_ = &job;
+    ++jobs_offered_;
+    try {
+      for (; threads_ < std::min<int64_t>(job.count, worker_count()); ++threads_) {
+        std::thread(&Pool::serve, this, threads_).detach();
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a thread limit, fewer will do
+    }
+    offered_.notify_all();
+    return true;
+  }
+
+  [[noreturn]] void serve(int worker) {
+    std::unique_lock lock(mutex_);
+    for (int64_t served = 0;;) {
+      offered_.wait(lock, [&] { return job_ != nullptr && jobs_offered_ != served; });
+      served = jobs_offered_;
+      Job& job = *job_;
+      ++job.helpers;
+      lock.unlock();
+      job.take_part(worker);
+      lock.lock();
+      --job.helpers;
+      finished_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable offered_;
+  std::condition_variable finished_;
+  Job* job_ = nullptr;
+  int64_t jobs_offered_ = 0;
+  int threads_ = 1;  // the caller counts
+};
+
+}  // namespace
+
+int worker_count() {
+  static const int count = [] {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  }();
+  return count;
+}
+
+void parallel_for(int64_t count, const std::function<void(int64_t, int)>& work) {
+  static Pool& pool = *new Pool;  // never destroyed, since its threads are never joined
+  Job job{.count = count, .work = work};
+  pool.run(job);
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+}  // namespace omforge

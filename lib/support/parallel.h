@@ -1,0 +1,16 @@
+// Work shared between the processors that this process may use.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace omforge {
+
+int worker_count();
+
+// Calls work(index, worker) for each index below `count`, in rising order of start. No two calls with one
+// `worker`, which is below worker_count(), overlap. The first exception stops the rest and is thrown again.
+// While the workers are busy, a second caller does its work alone.
+void parallel_for(int64_t count, const std::function<void(int64_t index, int worker)>& work);
+
+}  // namespace omforge
