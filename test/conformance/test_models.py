@@ -1,0 +1,23 @@
+"""Published, trained models convert, pass `omtool check`, and compute what their own runtime does."""
+
+import pytest
+
+import harness
+
+CASES = [
+    "onnx-basic-pitch",
+    "onnx-magika",
+    "onnx-mnist",
+    "onnx-ppocr-cls",
+    "onnx-ppocr-det3",
+    "onnx-squeezenet-fp16",
+    "onnx-superres",
+    "onnx-ultraface",
+    "onnx-vittrack",
+    "onnx-yunet",
+]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_model_matches_its_reference(name, precision, data, tmp_path):
+    harness.check_case(data / "models" / name, precision, tmp_path)

@@ -1,0 +1,24 @@
+"""Fixtures shared by the Python tests. The functions that drive the programs are in harness.py."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import harness
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    """The folder of outside data. A test that asks for it is skipped when none is named."""
+    folder = os.environ.get("OMFORGE_TEST_DATA")
+    if not folder:
+        pytest.skip("OMFORGE_TEST_DATA does not name a folder of outside data")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(params=harness.PRECISIONS, ids=lambda precision: precision.name)
+def precision(request: pytest.FixtureRequest) -> harness.Precision:
+    """Runs a test once in float32 and once at the default precision."""
+    chosen: harness.Precision = request.param
+    return chosen
