@@ -1,0 +1,126 @@
+#include "om/model_file.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "support/error.h"
+
+namespace omforge::om {
+namespace {
+
+// Newer compilers replace the names and string values of attributes with indices into lists in the model.
+class Dictionary {
+ public:
+  explicit Dictionary(const Attrs& model)
+      : names_(attr(model, "attr_name_enum").list()),
+        values_(attr(model, "attr_value_enum").list()),
+        has_string_value_(attr(model, "attrs_use_string_value").list()) {}
+
+  void expand(Attrs& attrs) {
+    for (pb::AttrEntry& entry : attrs) {
+      if (!entry.key().starts_with('\0')) continue;
+      const int name = name_index(entry.key());
+      entry.set_key(look_up(names_, name));
+      if (has_string_value_.b(name)) expand_value(*entry.mutable_value());
+    }
+  }
+
+ private:
+  // After the NUL come digits in base 127, lowest first, each stored plus one.
+  int name_index(std::string_view key) const {
+    const int64_t limit = has_string_value_.b_size();
+    int64_t index = 0;
+    for (size_t i = key.size() - 1; i > 0 && index >= 0 && index < limit; --i) {
+      index = index * 127 + static_cast<unsigned char>(key[i]) - 1;
+    }
+    if (index < 0 || index >= limit) refuse(index);
+    return static_cast<int>(index);
+  }
+
+  void expand_value(pb::AttrDef& value) {
+    if (value.has_i()) {
+      value.set_s(look_up(values_, value.i()));
+    } else if (value.has_list()) {
+      pb::AttrList& list = *value.mutable_list();
+      for (const int64_t index : list.i()) list.add_s(look_up(values_, index));
+      list.clear_i();
+      list.set_val_type(pb::AttrList::VT_LIST_STRING);
+    }
+  }
+
+  const std::string& look_up(const pb::AttrList& list, int64_t index) {
+    if (index < 0 || index >= list.s_size()) refuse(index);
+    const std::string& text = list.s(static_cast<int>(index));
+    room_ -= std::ssize(text);
+    if (room_ < 0)
+      fail(Code::unloadable_model, "the compressed attributes expand to more than a graph can hold");
+    return text;
+  }
+
+  [[noreturn]] static void refuse(int64_t index) {
+    fail(Code::unloadable_model, "a compressed attribute refers to entry {}, which the dictionary lacks",
+         index);
+  }
+
+  const pb::AttrList& names_;
+  const pb::AttrList& values_;
+  const pb::AttrList& has_string_value_;
+  int64_t room_ = std::numeric_limits<int>::max();  // or a small file could ask for any amount of memory
+};
+
+void expand_attributes(pb::ModelDef& model) {
+  Dictionary dictionary(model.attr());
+  for (pb::GraphDef& graph : *model.mutable_graph()) {
+    for (pb::OpDef& op : *graph.mutable_op()) {
+      dictionary.expand(*op.mutable_attr());
+      for (pb::TensorDescriptor& input : *op.mutable_input_desc()) dictionary.expand(*input.mutable_attr());
+      for (pb::TensorDescriptor& output : *op.mutable_output_desc())
+        dictionary.expand(*output.mutable_attr());
+    }
+  }
+}
+
+template <class Message>
+Message* parse(google::protobuf::Arena& arena, std::string_view bytes, std::string_view what) {
+  auto* message = google::protobuf::Arena::CreateMessage<Message>(&arena);
+  const bool fits = bytes.size() <= std::numeric_limits<int>::max();
+  if (!fits || !message->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    fail(Code::unloadable_model, "{} is damaged and cannot be parsed", what);
+  }
+  return message;
+}
+
+auto find_attr(const Attrs& attrs, std::string_view key) {
+  return std::find_if(attrs.begin(), attrs.end(),
+                      [&](const pb::AttrEntry& entry) { return entry.key() == key; });
+}
+
+}  // namespace
+
+ModelFile::ModelFile(Container container)
+    : container_(std::move(container)),
+      arena_(std::make_unique<google::protobuf::Arena>()),
+      def_(parse<pb::ModelDef>(*arena_, container_.partition(Partition::model_def), "the graph")),
+      tasks_(parse<pb::ModelTaskDef>(*arena_, container_.partition(Partition::tasks), "the task list")) {
+  if (def_->graph().empty()) fail(Code::unloadable_model, "the model has no graph");
+  if (has_attr(def_->attr(), "om_compress_version")) expand_attributes(*def_);
+}
+
+ModelFile ModelFile::open(const std::filesystem::path& path) {
+  Container container = Container::open(path);
+  try {
+    return ModelFile(std::move(container));
+  } catch (Error& error) {
+    error.locate(path.string());
+    throw;
+  }
+}
+
+const pb::AttrDef& attr(const Attrs& attrs, std::string_view key) {
+  const auto entry = find_attr(attrs, key);
+  return entry == attrs.end() ? pb::AttrDef::default_instance() : entry->value();
+}
+
+bool has_attr(const Attrs& attrs, std::string_view key) { return find_attr(attrs, key) != attrs.end(); }
+
+}  // namespace omforge::om

@@ -1,0 +1,44 @@
+// An .om file of any maker, with its graph and tasks parsed. The weights stay in the mapped file.
+#pragma once
+
+#include <google/protobuf/arena.h>
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "ge.pb.h"
+#include "om/container.h"
+#include "task.pb.h"
+
+namespace omforge::om {
+
+// Of a file with several models this is the first, which holds the whole tree of graphs.
+class ModelFile {
+ public:
+  static ModelFile open(const std::filesystem::path& path);
+
+  const Container& container() const { return container_; }
+
+  // It has at least one graph, and its attributes are never compressed.
+  const pb::ModelDef& def() const { return *def_; }
+
+  // Empty if the file has no task list.
+  const pb::ModelTaskDef& tasks() const { return *tasks_; }
+
+ private:
+  explicit ModelFile(Container container);
+
+  Container container_;
+  std::unique_ptr<google::protobuf::Arena> arena_;
+  pb::ModelDef* def_;
+  pb::ModelTaskDef* tasks_;
+};
+
+using Attrs = google::protobuf::RepeatedPtrField<pb::AttrEntry>;
+
+// An absent attribute reads as zero, false or empty, as it does for the runtime.
+const pb::AttrDef& attr(const Attrs& attrs, std::string_view key);
+bool has_attr(const Attrs& attrs, std::string_view key);
+
+}  // namespace omforge::om
