@@ -1,0 +1,14 @@
+// Describes an .om file of any maker, for people and for scripts.
+#pragma once
+
+#include <string>
+
+#include "om/model_file.h"
+
+namespace omforge::om {
+
+// Both give the same facts and end with a newline. They throw Code::unloadable_model at damaged records.
+std::string inspect_text(const ModelFile& file);
+std::string inspect_json(const ModelFile& file);
+
+}  // namespace omforge::om
