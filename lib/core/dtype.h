@@ -12,11 +12,11 @@ enum class DType : uint8_t { f32, f16, bf16, f64, i8, u8, i16, u16, i32, u32, i6
 struct DTypeInfo {
   DType dtype;
   int size;
-  char kind;               // as NumPy: f, i, u or b
-  char name[9];            // ours, which is also NumPy's
-  char vendor_name[11];    // in origin_data_type
-  int api;                 // the vendor's number in attributes and records
-  int wire;                // the vendor's number in a tensor descriptor
+  char kind;             // as NumPy: f, i, u or b
+  char name[9];          // ours, which is also NumPy's
+  char vendor_name[11];  // in origin_data_type
+  int api;               // the vendor's number in attributes and records
+  int wire;              // the vendor's number in a tensor descriptor
 };
 
 // clang-format off
@@ -45,7 +45,7 @@ constexpr std::string_view name_of(DType dtype) { return info(dtype).name; }
 
 // Finds a type by one of its names or numbers: find_dtype(&DTypeInfo::wire, 2).
 template <class Field, class Key>
-constexpr std::optional<DType> find_dtype(Field DTypeInfo::*field, const Key& key) {
+constexpr std::optional<DType> find_dtype(Field DTypeInfo::* field, const Key& key) {
   for (const DTypeInfo& row : dtypes) {
     if (key == row.*field) return row.dtype;
   }

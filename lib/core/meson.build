@@ -1,0 +1,40 @@
+core_sources = files(
+  'copy.cpp', 'copy_loops.cpp', 'cube.cpp', 'elementwise.cpp', 'image.cpp', 'index.cpp', 'launch.cpp',
+  'layout.cpp', 'maths.cpp', 'norm.cpp', 'panels.cpp', 'pool.cpp', 'program.cpp', 'reduce.cpp')
+
+# Integers wrap, as the frameworks' do, and scratch is read as whatever type a kernel needs.
+core_args = ['-O3', '-fwrapv', '-fno-strict-aliasing', '-fno-exceptions', '-fno-rtti']
+
+# Processors older than AVX2 get the scalar code.
+if host_machine.cpu_family() == 'x86_64'
+  vector_args = ['-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)']
+else
+  vector_args = ['-DHWY_COMPILE_ONLY_STATIC']
+endif
+
+core = static_library('core', core_sources, 'dispatch.cpp',
+  include_directories: lib_includes, dependencies: header_libraries, cpp_args: core_args + vector_args)
+
+# The same sources for the chip's ARM core. Linking with -nostdlib and -z defs proves that they import nothing.
+arm_compiler = find_program('aarch64-linux-gnu-g++')
+arm_args = [
+  '-std=c++20', '-march=armv8-a', '-mtune=cortex-a53', '-DNDEBUG', '-DHWY_COMPILE_ONLY_STATIC', '-fPIC',
+  '-fvisibility=hidden', '-fno-threadsafe-statics', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
+  '-ffunction-sections', '-fdata-sections', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables',
+  '-I' + meson.project_source_root() / 'lib',
+] + core_args + float_args
+arm_object = generator(arm_compiler,
+  output: '@BASENAME@.o',
+  depfile: '@BASENAME@.d',
+  arguments: arm_args + ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+device_library = custom_target('device_library',
+  input: [
+    arm_object.process(core_sources),
+    arm_object.process('device_entry.cpp', extra_args: ['-fno-builtin', '-fno-tree-loop-distribute-patterns']),
+  ],
+  output: 'device.so',
+  depend_files: 'device.map',
+  command: [
+    arm_compiler, '-shared', '-nostdlib', '-s', '-Wl,--gc-sections,-z,defs,-z,norelro,--hash-style=both',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'device.map', '@INPUT@', '-lgcc', '-o', '@OUTPUT@',
+  ])
