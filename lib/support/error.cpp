@@ -13,7 +13,8 @@ std::string_view usual_fix(Code code) {
     case Code::empty_graph:
     case Code::no_graph: return "copy or export the model again";
     case Code::invalid_model:
-      return "check that --input_shape gives sizes this model was made for; if it does, export the model again";
+      return "check that --input_shape gives sizes this model was made for; if it does, export the model "
+             "again";
     case Code::unsupported_operator:
       return "export the model without this operator or setting; docs/operators.md lists what is supported";
     case Code::internal: return "this is a fault in omforge: please report it with the command and the model";
@@ -24,15 +25,30 @@ std::string_view usual_fix(Code code) {
 }  // namespace
 
 Error::Error(Code code, std::string what, std::string fix)
-    : code_(code), what_(std::move(what)), fix_(fix.empty() ? std::string(usual_fix(code)) : std::move(fix)) {}
+    : code_(code),
+      what_(std::move(what)),
+      fix_(fix.empty() ? std::string(usual_fix(code)) : std::move(fix)) {}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Code::internal, "out of memory", "free some memory, or give smaller input shapes"};
+  } catch (const std::exception& other) {
+    return {Code::internal, other.what()};
+  }
+}
 
 void Error::locate(std::string place) {
   if (place_.empty()) place_ = std::move(place);
 }
 
+std::string Error::headline() const { return place_.empty() ? what_ : fmt::format("{}: {}", place_, what_); }
+
 std::string Error::report() const {
-  const std::string headline = place_.empty() ? what_ : fmt::format("{}: {}", place_, what_);
-  return fmt::format("E{}: {}\n        Solution: {}\n", static_cast<int>(code_), printable(headline),
+  return fmt::format("E{}: {}\n        Solution: {}\n", static_cast<int>(code_), printable(headline()),
                      printable(fix_));
 }
 

@@ -47,6 +47,9 @@ class Error : public std::exception {
   // Names the place, such as a node, unless a deeper caller already has.
   void locate(std::string place);
 
+  // What went wrong, after the place.
+  std::string headline() const;
+
   // The lines that a user sees, starting with the code.
   std::string report() const;
 
@@ -56,6 +59,9 @@ class Error : public std::exception {
   std::string fix_;
   std::string place_;
 };
+
+// Inside a handler: whatever was thrown, as an Error.
+Error current_error();
 
 template <class... Args>
 [[noreturn]] void fail(Code code, fmt::format_string<Args...> text, Args&&... args) {

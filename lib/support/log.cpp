@@ -1,6 +1,5 @@
 #include "support/log.h"
 
-#define SPDLOG_FMT_EXTERNAL
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 

@@ -17,9 +17,10 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
   };
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status{};
   if (!file.valid() || fstat(file.get(), &status) != 0) refuse(std::strerror(errno));
-  if (!S_ISREG(status.st_mode)) refuse(S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
+  if (!S_ISREG(status.st_mode))
+    refuse(S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file");
 
   std::string_view bytes;
   if (status.st_size > 0) {

@@ -1,0 +1,121 @@
+#include "ir/graph.h"
+
+#include <unordered_map>
+
+#include "support/error.h"
+
+namespace omforge {
+
+void Node::set_input(size_t slot, Value* value) {
+  if (slot >= inputs_.size()) {
+    inputs_.resize(slot + 1);
+    use_indices_.resize(slot + 1);
+  }
+  if (Value* old = inputs_[slot]) {
+    const Use moved = old->uses.back();
+    old->uses[use_indices_[slot]] = moved;
+    moved.node->use_indices_[moved.slot] = use_indices_[slot];
+    old->uses.pop_back();
+  }
+  inputs_[slot] = value;
+  if (value != nullptr) {
+    use_indices_[slot] = value->uses.size();
+    value->uses.push_back({this, slot});
+  }
+}
+
+bool Node::has_attr(std::string_view attr_name) const {
+  return std::ranges::find(op->attrs, attr_name, &Attr::name) != op->attrs.end();
+}
+
+size_t Node::attr_index(std::string_view attr_name) const {
+  const auto found = std::ranges::find(op->attrs, attr_name, &Attr::name);
+  require(found != op->attrs.end(), "{} has no attribute {}", op->name, attr_name);
+  return found - op->attrs.begin();
+}
+
+void Node::set_attr(std::string_view attr_name, AttrValue value) {
+  AttrValue& stored = attrs[attr_index(attr_name)];
+  require(stored.index() == value.index(), "the attribute {} of {} has the wrong type", attr_name, op->name);
+  stored = std::move(value);
+}
+
+Attrs Node::named_attrs() const {
+  Attrs result;
+  for (size_t i = 0; i < attrs.size(); ++i) result.push_back({op->attrs[i].name, attrs[i]});
+  return result;
+}
+
+std::vector<const Value*> Graph::inputs() const {
+  std::vector<const Value*> result;
+  for (const Node& node : nodes_) {
+    if (node.is("Data")) result.push_back(node.output());
+  }
+  std::ranges::stable_sort(result, {},
+                           [](const Value* input) { return input->producer->attr<int64_t>("index"); });
+  return result;
+}
+
+Node& Graph::add(const Signature& op, std::string name, const Values& inputs, Node* before) {
+  const auto place = nodes_.emplace(before != nullptr ? before->place_ : nodes_.end());
+  Node& node = *place;
+  node.place_ = place;
+  node.op = &op;
+  node.name = std::move(name);
+  node.attrs.reserve(op.attrs.size());
+  for (const Attr& attr : op.attrs) node.attrs.push_back(attr.value);
+  for (size_t slot = inputs.size(); slot-- > 0;) {
+    if (inputs[slot] != nullptr) node.set_input(slot, inputs[slot]);
+  }
+  return node;
+}
+
+void Graph::set_outputs(Node& node, std::vector<Type> types) {
+  node.outputs.reserve(types.size());
+  for (Type& type : types)
+    node.outputs.push_back({&node, node.outputs.size(), value_count_++, std::move(type)});
+}
+
+void Graph::erase(Node& node) {
+  for (const Value& output : node.outputs) ensure(output.uses.empty(), "a node is removed while in use");
+  for (size_t slot = 0; slot < node.inputs_.size(); ++slot) node.set_input(slot, nullptr);
+  nodes_.erase(node.place_);
+}
+
+bool is_dead(const Node& node) {
+  const auto unused = [](const Value& output) { return output.uses.empty(); };
+  return !node.outputs.empty() && !node.is("Data") && std::ranges::all_of(node.outputs, unused);
+}
+
+void replace_uses(Value* old_value, Value* new_value) {
+  while (old_value != new_value && !old_value->uses.empty()) {
+    const Use use = old_value->uses.back();
+    use.node->set_input(use.slot, new_value);
+  }
+}
+
+std::vector<std::string> unique_names(const Graph& graph) {
+  // A shared name goes to an input, else to the last node that bears it: the one that gives the result.
+  struct Claim {
+    const Node* owner = nullptr;
+    int64_t others = 0;
+  };
+  std::unordered_map<std::string_view, Claim> claims(graph.size());
+  for (const Node& node : graph) {
+    const Node*& owner = claims[node.name].owner;
+    if (owner == nullptr || !owner->is("Data")) owner = &node;
+  }
+  std::vector<std::string> names;
+  names.reserve(graph.size());
+  for (const Node& node : graph) {
+    Claim& claim = claims[node.name];
+    std::string& name = names.emplace_back(node.name);
+    if (claim.owner == &node && !name.empty()) continue;
+    do {
+      name = fmt::format("{}_{}_{}", node.name, node.op->name, claim.others++);
+    } while (claims.contains(name));
+  }
+  return names;
+}
+
+}  // namespace omforge

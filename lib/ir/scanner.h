@@ -1,0 +1,52 @@
+// The tokens that signatures, graphs as text and rewrite patterns share.
+#pragma once
+
+#include "ir/signature.h"
+
+namespace omforge {
+
+// Blanks, and comments from # to the end of the line, are skipped. Mistakes name their line and column.
+class Scanner {
+ public:
+  explicit Scanner(std::string_view text) : text_(text) {}
+
+  bool done();
+  bool accept(std::string_view token);
+  void expect(std::string_view token);
+  bool accept_line_end();  // or a semicolon
+
+  bool at_word();
+  std::string_view word();
+  std::string name();  // a word, or any text in single quotes
+  int64_t integer();
+  double number();
+  Attrs attrs();  // any number of name=value
+
+  // Reads items between brackets, with commas.
+  template <class ReadItem>
+  void list(std::string_view open, std::string_view close, const ReadItem& read_item) {
+    expect(open);
+    if (accept(close)) return;
+    do {
+      read_item();
+    } while (accept(","));
+    expect(close);
+  }
+
+  [[noreturn]] void fail(std::string_view problem) const;
+
+ private:
+  std::string_view rest();
+  AttrValue value();
+  template <class T>
+  T parse_number(std::string_view what);
+
+  std::string_view text_;
+  size_t position_ = 0;
+};
+
+// The spellings that Scanner reads back.
+std::string spell_name(std::string_view name);
+std::string spell(const AttrValue& value);
+
+}  // namespace omforge

@@ -1,0 +1,33 @@
+#include "ir/type.h"
+
+#include <fmt/core.h>
+
+namespace omforge {
+
+Ints Type::sizes() const {
+  Ints result(dims.size());
+  std::ranges::transform(dims, result.begin(), &Dim::value);
+  return result;
+}
+
+int64_t Type::size() const { return product(dims).value(); }
+
+Ints Type::stored_sizes() const {
+  if (layout.plain()) return sizes();
+  const Storage storage(layout, sizes());
+  return {storage.shape().begin(), storage.shape().end()};
+}
+
+int64_t Type::byte_size() const {
+  return (layout.plain() ? size() : Storage(layout, sizes()).elements()) * size_of(dtype);
+}
+
+std::string Type::str() const {
+  std::string text = std::string(name_of(dtype)) + to_string(dims);
+  if (layout.plain()) return text;
+  const std::string groups = layout.groups == 1 ? "" : fmt::format(",{}", layout.groups);
+  return fmt::format("{}@{}({},{}{})", text, name_of(layout.format), name_of(layout.origin), layout.c0,
+                     groups);
+}
+
+}  // namespace omforge

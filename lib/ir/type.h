@@ -1,0 +1,32 @@
+// The type of a tensor in the graph.
+#pragma once
+
+#include "core/layout.h"
+#include "ir/dim.h"
+#include "tensor/tensor.h"
+
+namespace omforge {
+
+struct Type {
+  DType dtype = DType::f32;
+  Dims dims;  // as the model sees them, whatever the layout
+  Layout layout;
+
+  static Type of(DType dtype, const Ints& sizes, const Layout& layout = {}) {
+    return {dtype, {sizes.begin(), sizes.end()}, layout};
+  }
+
+  int64_t rank() const { return std::ssize(dims); }
+  bool operator==(const Type&) const = default;
+
+  // These need every dim to be known.
+  Ints sizes() const;
+  int64_t size() const;
+  Ints stored_sizes() const;
+  int64_t byte_size() const;  // with padding
+
+  // "float16[1,3,8,8]@NC1HWC0(NCHW,16)"
+  std::string str() const;
+};
+
+}  // namespace omforge

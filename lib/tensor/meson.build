@@ -1,0 +1,5 @@
+sources += files(
+  'npy.cpp',
+  'tensor.cpp',
+  'weight.cpp',
+)

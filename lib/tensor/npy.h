@@ -1,0 +1,16 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <filesystem>
+
+#include "tensor/tensor.h"
+
+namespace omforge {
+
+// Takes either byte order and either axis order.
+Tensor read_npy(const std::filesystem::path& path);
+
+// NumPy has no bfloat16, so that is written as float32.
+void write_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+}  // namespace omforge
