@@ -1,0 +1,45 @@
+// How importers and rewrites add nodes: types are inferred, and constants folded, as each node is made.
+#pragma once
+
+#include "ops/op.h"
+
+namespace omforge {
+
+class Builder {
+ public:
+  // The new nodes bear `name`, and go at the end or before a node.
+  Builder(Graph& graph, std::string name, Node* before = nullptr)
+      : graph_(graph), name_(std::move(name)), before_(before) {}
+
+  Value* add(std::string_view op, const Values& inputs, Attrs attrs = {});
+  Values add_multiple(std::string_view op, const Values& inputs, Attrs attrs = {});
+
+  Value* constant(Weight weight);
+  Value* ints(Ints values) { return constant(Weight::list(std::move(values))); }
+  Value* scalar(double value, DType dtype) { return constant(Weight::scalar(value, dtype)); }
+  Value* scalar_like(double value, const Value* other) { return scalar(value, other->type.dtype); }
+
+  // These add nothing where nothing would change.
+  Value* cast(Value* x, DType dtype);
+  Value* reshape(Value* x, const Ints& sizes);
+  Value* transpose(Value* x, Ints order);
+  Value* expand(Value* x, Ints sizes);
+  Value* concat(Values parts, int64_t axis);
+  Value* slice(Value* x, Ints begin, Ints end, Ints steps);
+  Value* slice(Value* x, int64_t axis, Range range, int64_t step = 1);
+  Value* gather(Value* x, Value* indices, int64_t axis);
+  // `kind` is Sum, Mean, Prod, Max or Min.
+  Value* reduce(std::string_view kind, Value* x, Ints axes, bool keep_dims);
+  // `pads` are in pairs, before and after each axis. Without a `fill`, constant padding is zero.
+  Value* pad(Value* x, Ints pads, std::string mode = "constant", Value* fill = nullptr);
+
+ protected:
+  Graph& graph_;
+  std::string name_;
+  Node* before_;
+};
+
+// 0, 1, ... or first, first + 1, ..., up to `end`.
+Ints count_up(int64_t first, int64_t end);
+
+}  // namespace omforge

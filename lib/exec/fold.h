@@ -1,0 +1,11 @@
+// Constant folding, by the same kernels that run the model.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace omforge {
+
+// The node's results, or none if an input is not constant or storing them would inflate the model.
+std::vector<Weight> fold(const Node& node);
+
+}  // namespace omforge

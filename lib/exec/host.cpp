@@ -1,0 +1,40 @@
+#include "exec/host.h"
+
+#include "support/error.h"
+#include "support/parallel.h"
+
+namespace omforge {
+namespace {
+
+// Waking a thread for less work than this, in Work's units of cost, would not pay.
+constexpr double cost_per_part = 500'000;
+
+void check(Status status) {
+  if (status == Status::index_out_of_range) {
+    throw Error(Code::bad_value, "an index is out of range",
+                "check the inputs that the model uses as indices");
+  }
+  ensure(status == Status::ok, "a program is malformed");
+}
+
+}  // namespace
+
+void run_on_host(const Program& program, std::span<std::byte* const> regions, bool reproducible) {
+  std::vector<std::shared_ptr<std::byte>> scratch(worker_count());
+  for (const Instruction* instruction : program.instructions()) {
+    const Work& work = instruction->work;
+    const double worthwhile =
+        static_cast<double>(work.units) * static_cast<double>(work.unit_cost) / cost_per_part;
+    const int64_t parts = std::clamp<int64_t>(truncate<int64_t>(worthwhile), 1,
+                                              std::min<int64_t>(work.units, 4 * worker_count()));
+    parallel_for(parts, [&](int64_t part, int worker) {
+      if (!scratch[worker]) scratch[worker] = allocate(program.scratch_bytes());
+      check(execute(*instruction, regions.data(),
+                    {.units = {work.units * part / parts, work.units * (part + 1) / parts},
+                     .scratch = scratch[worker].get(),
+                     .reproducible = reproducible}));
+    });
+  }
+}
+
+}  // namespace omforge

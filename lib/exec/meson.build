@@ -1,0 +1,6 @@
+sources += files(
+  'builder.cpp',
+  'fold.cpp',
+  'host.cpp',
+  'run.cpp',
+)

@@ -1,0 +1,83 @@
+#include "exec/run.h"
+
+#include <cstring>
+
+#include "exec/host.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace omforge {
+namespace {
+
+void place_input(const Tensor& given, const Value& input, std::byte* place) {
+  const Type& type = input.type;
+  const auto refuse = [&](std::string_view problem) {
+    throw Error(Code::bad_value,
+                fmt::format("the array for the input \"{}\" {}", input.producer->name, problem),
+                fmt::format("give an array of {}", type.str()));
+  };
+  if (given.dims != type.sizes()) refuse("has the shape " + to_string(given.dims));
+  Weight(given).cast(type.dtype).write({0, given.size()}, place);
+  if (is_float(type.dtype) || given.dtype == type.dtype) return;
+  for (int64_t i = 0; i < given.size(); ++i) {
+    const auto value = element<double>(given.data.get(), given.dtype, i);
+    if (element<double>(place, type.dtype, i) != value) refuse(fmt::format("holds {}", value));
+  }
+}
+
+}  // namespace
+
+std::vector<const Value*> ports_of(const Graph& graph) {
+  std::vector<const Value*> ports = graph.inputs();
+  ports.insert(ports.end(), graph.outputs().begin(), graph.outputs().end());
+  return ports;
+}
+
+Program lower(const Graph& graph, const MemoryPlan& plan) {
+  // The application's buffers are not really behind the arena, so each is a region of its own.
+  std::map<int64_t, int64_t> port_at;
+  int64_t region = Address::first_port;
+  for (const Value* port : ports_of(graph)) port_at[plan.offset(*port)] = region++;
+
+  Program program;
+  Lowering lowering(program, [&](const Value& value) {
+    const int64_t offset = plan.offset(value);
+    if (value.constant() != nullptr) return Address{Address::weights, offset};
+    const auto port = port_at.find(offset);
+    return port != port_at.end() ? Address{port->second} : Address{Address::arena, offset};
+  });
+  for (const Node& node : graph) located(node, [&] { def_of(node).lower(node, lowering); });
+  return program;
+}
+
+std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_view weights,
+                        std::span<const Tensor> inputs) {
+  const std::vector<const Value*> wanted = graph.inputs();
+  if (inputs.size() != wanted.size()) {
+    const auto shown = [](const Value* input) {
+      return fmt::format("{} {}", input->producer->name, input->type.str());
+    };
+    throw Error(Code::bad_value,
+                fmt::format("the model has {} input(s), but {} were given", wanted.size(), inputs.size()),
+                "give one --input for each of: " + join(wanted, ", ", shown));
+  }
+
+  const std::shared_ptr<std::byte> memory = allocate(plan.memory_size);
+  std::memset(memory.get(), 0xff, plan.memory_size);  // NaN, so that reading what was never written shows
+  std::vector<std::byte*> regions{reinterpret_cast<std::byte*>(const_cast<char*>(weights.data())),
+                                  memory.get()};
+  for (const Value* port : ports_of(graph)) regions.push_back(memory.get() + plan.offset(*port));
+  for (size_t i = 0; i < inputs.size(); ++i)
+    place_input(inputs[i], *wanted[i], regions[Address::first_port + i]);
+
+  run_on_host(lower(graph, plan), regions, /*reproducible=*/false);
+
+  std::vector<Tensor> results;
+  for (const Value* output : graph.outputs()) {
+    const Tensor& result = results.emplace_back(output->type.dtype, output->type.sizes());
+    std::memcpy(result.data.get(), memory.get() + plan.offset(*output), result.byte_size());
+  }
+  return results;
+}
+
+}  // namespace omforge

@@ -1,0 +1,21 @@
+// A planned graph as a program, and running it on the host.
+#pragma once
+
+#include "ops/lowering.h"
+#include "plan/plan.h"
+
+namespace omforge {
+
+// The inputs, then the outputs: the order of a program's regions from Address::first_port on.
+std::vector<const Value*> ports_of(const Graph& graph);
+
+// The one way from a graph to a program, for the host and the device.
+Program lower(const Graph& graph, const MemoryPlan& plan);
+
+// Uses the plan's offsets as a device would, so a wrong plan gives wrong numbers. The inputs must have the
+// model's shapes. Other number types are cast, unless that would change a whole number or make one of a
+// fraction.
+std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_view weights,
+                        std::span<const Tensor> inputs);
+
+}  // namespace omforge

@@ -1,0 +1,100 @@
+#include "ops/lowering.h"
+
+#include <cstring>
+
+#include "support/error.h"
+
+namespace omforge {
+
+Program::Program() {
+  const ProgramHeader header;
+  append(&header, sizeof header);
+}
+
+void Program::append(const void* data, size_t size) {
+  const size_t start = words_.size();
+  words_.resize(start + ceil_div(size, 8));
+  std::memcpy(words_.data() + start, data, size);
+  store(reinterpret_cast<std::byte*>(words_.data()) + offsetof(ProgramHeader, size), std::ssize(bytes()));
+}
+
+std::string_view Program::bytes() const {
+  return {reinterpret_cast<const char*>(words_.data()), words_.size() * 8};
+}
+
+std::vector<const Instruction*> Program::instructions() const {
+  std::vector<const Instruction*> result;
+  const auto* at = reinterpret_cast<const Instruction*>(bytes().data() + sizeof(ProgramHeader));
+  for (; reinterpret_cast<const char*>(at) < bytes().end(); at = at->next()) result.push_back(at);
+  return result;
+}
+
+void Lowering::emit(uint16_t kernel, const Work& work, std::string_view parameters,
+                    const Operands& operands) {
+  ensure(operands.size() <= max_operands, "a kernel has too many operands");
+  if (work.units == 0) return;
+  parameters = parameters.substr(0, parameters.find_last_not_of('\0') + 1);
+  const Instruction instruction{kernel, static_cast<uint16_t>(operands.size()),
+                                static_cast<uint32_t>(round_up(std::ssize(parameters), 8)), work};
+  program_.append(&instruction, sizeof instruction);
+  for (const Value* operand : operands) {
+    const Address address = operand == nullptr ? Address{} : address_of_(*operand);
+    program_.append(&address, sizeof address);
+  }
+  program_.append(parameters.data(), parameters.size());
+  program_.scratch_bytes_ = std::max(program_.scratch_bytes_, work.scratch_bytes);
+}
+
+void Lowering::copy(const Value* to, const Value* from, std::span<const CopyAxis> axes, int64_t to_start,
+                    int64_t from_start) {
+  const Copy base{to->type.dtype, from->type.dtype, {.start = {to_start, from_start}}};
+  for_each_copy(base, axes, [&](const Copy& part) { emit(part, {to, from}); });
+}
+
+bool Lowering::same_place(const Value* a, const Value* b) const {
+  const Address first = address_of_(*a);
+  const Address second = address_of_(*b);
+  return first.region == second.region && first.offset == second.offset;
+}
+
+std::vector<Placement> placements(const Type& type) {
+  const Ints sizes = type.sizes();
+  std::vector<Placement> result;
+  if (type.layout.plain()) {
+    for (const int64_t stride : contiguous_strides(sizes)) result.push_back({stride});
+    return result;
+  }
+  const Storage storage(type.layout, sizes);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) result.push_back(storage.axis(storage.role(axis)));
+  for (size_t axis = sizes.size(); axis-- > 1;) {  // a matrix's leading axes share one role
+    if (storage.role(axis - 1) == storage.role(axis))
+      result[axis - 1].stride = result[axis].stride * sizes[axis];
+  }
+  return result;
+}
+
+std::vector<CopyAxis> copy_axes(const Type& to, const Type& from) {
+  const std::vector<Placement> targets = placements(to);
+  const std::vector<Placement> sources = placements(from);
+  std::vector<CopyAxis> axes;
+  for (size_t i = 0; i < targets.size(); ++i) axes.push_back({to.dims[i].value(), targets[i], sources[i]});
+  return axes;
+}
+
+Image image_of(const Type& type) {
+  const Ints sizes = type.sizes();
+  const std::vector<Placement> axes = placements(type);
+  Image image{.dtype = type.dtype,
+              .batch = sizes[0],
+              .channels = sizes[1],
+              .size = {1, 1, 1},
+              .batch_stride = axes[0].stride,
+              .channel = axes[1]};
+  for (size_t axis = 2; axis < sizes.size(); ++axis) {
+    image.size[axis + 3 - sizes.size()] = sizes[axis];
+    image.stride[axis + 3 - sizes.size()] = axes[axis].stride;
+  }
+  return image;
+}
+
+}  // namespace omforge

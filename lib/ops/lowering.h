@@ -1,0 +1,76 @@
+// Turning nodes into the instructions of a program.
+#pragma once
+
+#include <functional>
+
+#include "core/program.h"
+#include "core/window.h"
+#include "ops/op.h"
+
+namespace omforge {
+
+// The bytes that core interprets.
+class Program {
+ public:
+  Program();
+
+  std::string_view bytes() const;
+  std::vector<const Instruction*> instructions() const;
+  int64_t scratch_bytes() const { return scratch_bytes_; }  // for one thread
+
+ private:
+  friend class Lowering;
+
+  void append(const void* data, size_t size);
+
+  std::vector<uint64_t> words_;
+  int64_t scratch_bytes_ = 0;
+};
+
+class Lowering {
+ public:
+  using Operands = std::vector<const Value*>;
+  using AddressOf = std::function<Address(const Value&)>;
+
+  Lowering(Program& program, AddressOf address_of) : program_(program), address_of_(std::move(address_of)) {}
+
+  template <class Kernel>
+  void emit(Kernel kernel, const Operands& operands) {
+    static_assert(std::is_trivially_copyable_v<Kernel>);
+#if __has_builtin(__builtin_clear_padding)
+    __builtin_clear_padding(&kernel);  // these bytes reach the file
+#endif
+    emit(AllKernels::number_of<Kernel>, kernel.work(),
+         {reinterpret_cast<const char*>(&kernel), sizeof kernel}, operands);
+  }
+
+  // Emits the node's kernel with the usual operands: the first output, then the inputs.
+  template <class Kernel>
+  void emit(const Kernel& kernel, const Node& node) {
+    Operands operands{node.output()};
+    operands.insert(operands.end(), node.inputs().begin(), node.inputs().end());
+    emit(kernel, operands);
+  }
+
+  void copy(const Value* to, const Value* from, std::span<const CopyAxis> axes, int64_t to_start = 0,
+            int64_t from_start = 0);
+
+  bool same_place(const Value* a, const Value* b) const;
+
+ private:
+  void emit(uint16_t kernel, const Work& work, std::string_view parameters, const Operands& operands);
+
+  Program& program_;
+  AddressOf address_of_;
+};
+
+// Where a tensor keeps each of its axes.
+std::vector<Placement> placements(const Type& type);
+
+// The axes of a copy of `to`'s whole extent from a tensor of the same rank.
+std::vector<CopyAxis> copy_axes(const Type& to, const Type& from);
+
+// A tensor of rank 4 or 5, channels first.
+Image image_of(const Type& type);
+
+}  // namespace omforge

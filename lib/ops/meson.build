@@ -1,0 +1,15 @@
+sources += files(
+  'cube.cpp',
+  'elementwise.cpp',
+  'graph.cpp',
+  'image.cpp',
+  'index.cpp',
+  'lowering.cpp',
+  'move.cpp',
+  'norm.cpp',
+  'op.cpp',
+  'pool.cpp',
+  'reduce.cpp',
+  'shapes.cpp',
+  'verify.cpp',
+)

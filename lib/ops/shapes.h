@@ -1,0 +1,41 @@
+// Pieces that shape rules and importers share.
+#pragma once
+
+#include "core/window.h"
+#include "ir/graph.h"
+
+namespace omforge {
+
+// An axis that may count from the end, as one that counts from the start.
+int64_t axis_in(int64_t axis, int64_t rank);
+
+// Which axes a list names. None may come twice.
+std::vector<bool> axis_set(const Ints& axes, int64_t rank);
+
+Dims broadcast(const Dims& a, const Dims& b);
+
+// The dims that Reshape gives. One entry may be -1; a 0 copies the old dim unless it is `literal_zero`.
+Dims reshaped(const Dims& from, const Ints& target, bool literal_zero);
+
+// The values of an input that must be known while converting.
+Ints constant_ints(const Node& node, size_t slot);
+
+// The element type that all the inputs from `first` on must share.
+DType common_dtype(const Node& node, size_t first = 0);
+
+// For kernels that compute in float32 only.
+void need_short_floats(const Node& node, DType dtype);
+
+// The windows of a convolution or pooling, from attributes with an entry for every axis, and pads in pairs.
+struct Windows {
+  Window axes[3];  // depth, height, width
+  int64_t rank;    // 2 or 3
+
+  Windows(const Ints& spatial_sizes, const Ints& strides, const Ints& dilations, const Ints& pads);
+
+  // Of spatial axis i.
+  const Window& operator[](int64_t i) const { return axes[3 - rank + i]; }
+  Dim positions(int64_t i, const Dim& size, bool round_up = false) const;
+};
+
+}  // namespace omforge

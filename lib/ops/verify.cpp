@@ -1,0 +1,90 @@
+#include "ops/verify.h"
+
+#include "ir/text.h"
+#include "ops/op.h"
+#include "support/error.h"
+
+namespace omforge {
+namespace {
+
+void verify_edges(const Node& node, std::vector<int64_t>& unseen_uses) {
+  for (const Value* input : node.inputs()) {
+    require(input == nullptr || unseen_uses[input->id]-- > 0,
+            "an input comes later, or does not list this use");
+  }
+  for (const Value& output : node.outputs) {
+    unseen_uses[output.id] = std::ssize(output.uses);
+    for (const Use& use : output.uses) require(use.node->input(use.slot) == &output, "a listed use is stale");
+  }
+}
+
+void verify_types(const Node& node) {
+  const Types inferred = infer_types(node);
+  require(inferred.size() == node.outputs.size(), "it has {} outputs, not {}", node.outputs.size(),
+          inferred.size());
+  for (const Value& output : node.outputs) {
+    const Type& type = output.type;
+    const Type& rule = inferred[output.index];
+    if (type.dtype != rule.dtype || type.dims != rule.dims) {
+      fail(Code::invalid_model, "it gives {}, but its inputs imply {}", type.str(), rule.str());
+    }
+    if (!type.layout.plain() && !Storage::suits(type.layout, type.sizes())) {
+      fail(Code::invalid_model, "{} does not suit its layout", type.str());
+    }
+  }
+  if (node.is("Const")) {
+    require(node.weight && node.weight->dtype() == node.output()->type.dtype &&
+                node.weight->byte_size() == node.output()->type.byte_size(),
+            "the constant does not fit its type");
+  }
+}
+
+// Convolutions, products, windows and TransData read any layout. The rest need one throughout.
+void verify_layouts(const Node& node) {
+  const OpDef& def = def_of(node);
+  const bool reads_any =
+      def.kind == Kind::convolution || def.kind == Kind::product || def.kind == Kind::window;
+  if (reads_any || def.kind == Kind::boundary || node.is("TransData")) return;
+  const Layout& layout = node.output()->type.layout;
+  require(layout.plain() || (def.works_in != nullptr && def.works_in(node, layout)), "it cannot work in {}",
+          name_of(layout.format));
+  for (const Value* input : node.inputs()) {
+    if (input == nullptr) continue;
+    require(input->type.layout == (takes_layout(*input) ? layout : Layout{}), "its layouts differ");
+  }
+}
+
+}  // namespace
+
+void verify(const Graph& graph) {
+  require(graph.size() > 0 && std::prev(graph.end())->is("NetOutput"),
+          "the graph does not end in its outputs");
+  std::vector<int64_t> unseen_uses(graph.value_count());
+  for (const Node& node : graph) {
+    located(node, [&] {
+      verify_edges(node, unseen_uses);
+      verify_types(node);
+      verify_layouts(node);
+    });
+  }
+  require(std::ranges::count(unseen_uses, 0) == std::ssize(unseen_uses),
+          "a value lists a use by a removed node");
+}
+
+Graph parse_graph(std::string_view text) {
+  Graph graph;
+  parse_statements(text, [&](Statement statement) -> Node& {
+    Node& node = add_node(graph, statement.op, statement.name, statement.inputs, std::move(statement.attrs));
+    node.weight = std::move(statement.weight);
+    graph.set_outputs(node, statement.types.empty() ? infer_types(node) : std::move(statement.types));
+    return node;
+  });
+  verify(graph);
+  for (const Value* output : graph.outputs()) {
+    graph.output_names.push_back(
+        {output->producer->name, static_cast<int64_t>(output->index), output->producer->name});
+  }
+  return graph;
+}
+
+}  // namespace omforge

@@ -1,0 +1,4 @@
+sources += files(
+  'arena.cpp',
+  'plan.cpp',
+)

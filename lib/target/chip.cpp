@@ -1,0 +1,98 @@
+#include "target/chip.h"
+
+#include "support/text.h"
+
+namespace omforge {
+namespace {
+
+using enum Family::Blocked;
+
+constexpr Family as31xm1{.name = "AS31XM1", .products = weights, .float32_cube = true};
+constexpr Family ascend031{.name = "Ascend031", .products = weights, .float32_cube = true};
+constexpr Family ascend035{.name = "Ascend035", .products = none, .half_c0 = 8};
+constexpr Family ascend310{.name = "Ascend310", .custom_ai_cpu = true};
+constexpr Family ascend310b{
+    .name = "Ascend310B", .products = weights, .float32_cube = true, .custom_ai_cpu = true};
+constexpr Family ascend310p{.name = "Ascend310P", .custom_ai_cpu = true};
+constexpr Family ascend610{.name = "Ascend610"};
+constexpr Family ascend610lite{.name = "Ascend610Lite", .products = weights, .float32_cube = true};
+constexpr Family ascend910{.name = "Ascend910", .custom_ai_cpu = true};
+constexpr Family ascend910b{
+    .name = "Ascend910B", .products = none, .float32_cube = true, .custom_ai_cpu = true};
+constexpr Family ascend910_55{.name = "Ascend910_55", .products = none, .float32_cube = true};
+constexpr Family ascend910_93{
+    .name = "Ascend910_93", .products = none, .float32_cube = true, .custom_ai_cpu = true};
+constexpr Family ascend910_95{.name = "Ascend910_95", .products = none, .float32_cube = true};
+constexpr Family bs9sx1a{.name = "BS9SX1A"};
+constexpr Family bs9sx2a{.name = "BS9SX2A", .products = weights, .float32_cube = true};
+constexpr Family hi3796cv300cs{.name = "Hi3796CV300CS"};
+constexpr Family hi3796cv300es{.name = "Hi3796CV300ES"};
+constexpr Family mc61am21a{.name = "MC61AM21A", .products = weights, .float32_cube = true};
+constexpr Family sd3403{.name = "SD3403"};
+// A 310P whose ARM cores do not share their caches with the rest.
+constexpr Family optg{.name = "Ascend310P"};
+
+// clang-format off
+constexpr Chip all_chips[] = {
+    {"AS31XM1X", &as31xm1},
+    {"Ascend031", &ascend031},
+    {"Ascend035", &ascend035}, {"Ascend035A", &ascend035}, {"Ascend035B", &ascend035},
+    {"Ascend310", &ascend310},
+    {"Ascend310B1", &ascend310b}, {"Ascend310B2", &ascend310b}, {"Ascend310B3", &ascend310b},
+    {"Ascend310B4", &ascend310b},
+    {"Ascend310P1", &ascend310p}, {"Ascend310P3", &ascend310p}, {"Ascend310P5", &ascend310p},
+    {"Ascend310P7", &ascend310p},
+    {"Ascend610", &ascend610},
+    {"Ascend610Lite", &ascend610lite},
+    {"Ascend910A", &ascend910}, {"Ascend910B", &ascend910}, {"Ascend910PremiumA", &ascend910},
+    {"Ascend910ProA", &ascend910}, {"Ascend910ProB", &ascend910},
+    {"Ascend910B1", &ascend910b}, {"Ascend910B2", &ascend910b}, {"Ascend910B2C", &ascend910b},
+    {"Ascend910B3", &ascend910b}, {"Ascend910B4-1", &ascend910b}, {"Ascend910B4", &ascend910b},
+    {"Ascend910_5591", &ascend910_55},
+    {"Ascend910_9362", &ascend910_93}, {"Ascend910_9372", &ascend910_93}, {"Ascend910_9381", &ascend910_93},
+    {"Ascend910_9382", &ascend910_93}, {"Ascend910_9391", &ascend910_93}, {"Ascend910_9392", &ascend910_93},
+    {"Ascend910_95", &ascend910_95},
+    {"BS9SX1AA", &bs9sx1a}, {"BS9SX1AB", &bs9sx1a}, {"BS9SX1AC", &bs9sx1a},
+    {"BS9SX2AA", &bs9sx2a}, {"BS9SX2AB", &bs9sx2a},
+    {"Hi3796CV300CS", &hi3796cv300cs},
+    {"Hi3796CV300ES", &hi3796cv300es},
+    {"MC61AM21AA", &mc61am21a}, {"MC61AM21AB", &mc61am21a},
+    {"SD3403", &sd3403},
+    // Older names.
+    {"Ascend910", &ascend910}, {"Ascend710", &ascend310p}, {"OPTG", &optg},
+};
+// clang-format on
+
+}  // namespace
+
+int16_t Family::c0(DType dtype) const {
+  if (dtype == DType::f32 && float32_cube) return 8;
+  return static_cast<int16_t>(size_of(dtype) == 1 ? 2 * half_c0 : size_of(dtype) == 2 ? half_c0 : 16);
+}
+
+Layout Family::image_layout(DType dtype, int64_t rank) const {
+  if (rank == 5) return {Format::ndc1hwc0, Format::ncdhw, c0(dtype)};
+  return {Format::nc1hwc0, Format::nchw, c0(dtype)};
+}
+
+Layout Family::filter_layout(DType dtype, int64_t rank, int64_t groups) const {
+  Layout layout = image_layout(dtype, rank);
+  layout.format = rank == 5 ? Format::fractal_z_3d : Format::fractal_z;
+  layout.groups = static_cast<int32_t>(groups);
+  return layout;
+}
+
+Layout Family::matrix_layout(DType dtype, bool is_weight) const {
+  const bool blocked = size_of(dtype) == 2 && (products == all || (products == weights && is_weight));
+  return blocked ? Layout{Format::fractal_nz, Format::nd, c0(dtype)} : Layout{};
+}
+
+std::span<const Chip> chips() { return all_chips; }
+
+const Chip* find_chip(std::string_view name) {
+  const auto* found =
+      std::ranges::find_if(all_chips, [&](const Chip& chip) { return equal_ignoring_case(chip.name, name); });
+  return found == std::end(all_chips) ? nullptr : found;
+}
+
+}  // namespace omforge

@@ -1,0 +1,34 @@
+// The chips, and the layouts in which each computes.
+#pragma once
+
+#include <span>
+
+#include "core/layout.h"
+
+namespace omforge {
+
+struct Family {
+  // Which operands of a float16 matrix product are in FRACTAL_NZ.
+  enum class Blocked { all, weights, none };
+
+  std::string_view name;
+  Blocked products = Blocked::all;
+  bool float32_cube = false;   // the matrix unit multiplies float32
+  bool custom_ai_cpu = false;  // the runtime can launch our library on the ARM cores
+  int16_t half_c0 = 16;
+
+  int16_t c0(DType dtype) const;
+  Layout image_layout(DType dtype, int64_t rank) const;
+  Layout filter_layout(DType dtype, int64_t rank, int64_t groups) const;
+  Layout matrix_layout(DType dtype, bool is_weight) const;
+};
+
+struct Chip {
+  std::string_view name;  // as --soc_version spells it
+  const Family* family;
+};
+
+std::span<const Chip> chips();
+const Chip* find_chip(std::string_view name);  // in any case; null if there is none
+
+}  // namespace omforge
