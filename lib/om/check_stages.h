@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "om/model_file.h"
+#include "om/queries.h"
 #include "support/text.h"
 
 namespace omforge::om {
@@ -55,7 +56,7 @@ enum class Home {
 Home home_of(const pb::OpDef& op, const LinkedGraph& graph);
 
 // The op that runs a whole graph on our own kernels.
-inline bool is_program(const pb::OpDef& op) { return op.type() == "OmforgeProgram"; }
+inline bool is_program(const pb::OpDef& op) { return op.type() == program_op_type; }
 
 // The arena ends with a part that stands for the caller's buffers, which the runtime does not allocate.
 struct Arena {

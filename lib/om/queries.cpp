@@ -110,7 +110,7 @@ Launch launch_of(const pb::KernelContext& context) {
     case 2:
     case 11:  // with vector cores
     case 12: return {Engine::ai_core, context.op_index()};
-    case 7: return {Engine::custom_aicpu, context.op_index()};
+    case custom_aicpu_kernel_type: return {Engine::custom_aicpu, context.op_index()};
     case 0:  // omg's library
     case 6:  // the AI CPU
     case 8: return {Engine::builtin, context.op_index()};

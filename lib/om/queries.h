@@ -24,6 +24,11 @@ enum class TaskType : uint32_t {
   refusal = 65535,  // no runtime knows it, so none loads the file
 };
 
+inline constexpr uint32_t custom_aicpu_kernel_type = 7;
+
+// The op that runs a whole graph on our own kernels.
+inline constexpr std::string_view program_op_type = "OmforgeProgram";
+
 // Whose code a task launches.
 enum class Engine { none, ai_core, builtin, custom_aicpu };
 

@@ -1,0 +1,313 @@
+#include "om/graph_def.h"
+
+#include "om/encode.h"
+#include "om/queries.h"
+#include "ops/op.h"
+
+namespace omforge::om {
+namespace {
+
+using Desc = pb::TensorDescriptor;
+using pb::OpDef;
+
+// The loader finds a port's slot through two lists, which are sorted by name.
+void put_port_names(AttrWriter& attrs, std::string_view side, const std::vector<Port>& ports, size_t count) {
+  std::map<std::string, int64_t> slots;
+  for (size_t slot = 0; slot < count; ++slot) {
+    const bool repeated = ports[0].count == Port::repeated;
+    slots[repeated ? fmt::format("{}{}", ports[0].name, slot) : std::string(ports[slot].name)] = slot;
+  }
+  Strings names;
+  Ints values;
+  for (const auto& [name, slot] : slots) {
+    names.push_back(name);
+    values.push_back(slot);
+  }
+  if (count == 0) return;
+  attrs.texts(fmt::format("_{}_name_key", side), names);
+  attrs.integers(fmt::format("_{}_name_value", side), values);
+}
+
+size_t slot_count(const std::vector<Port>& ports, size_t used) {
+  return !ports.empty() && ports[0].count == Port::repeated ? used : ports.size();
+}
+
+// A tensor as an op's input or output has it.
+struct End {
+  std::string producer;
+  int64_t index = 0;
+  std::string descriptor;
+  int64_t offset = 0;
+  bool is_constant = false;
+};
+
+class Encoder {
+ public:
+  Encoder(const Graph& graph, const GraphOptions& options)
+      : graph_(graph), options_(options), plan_(options.plan), ends_(graph.value_count()) {}
+
+  GraphDef run() {
+    result_.bytes.reserve(graph_.size() * 768);
+    Writer message(result_.bytes);
+    put(message, pb::GraphDef::kNameFieldNumber, options_.name);
+    const Strings names = unique_names(graph_);
+    auto name = names.begin();
+    for (const Node& node : graph_) {
+      for (const Value& output : node.outputs) ends_[output.id] = end_of(output, *name);
+      if (node.is("NetOutput") && options_.program_op != nullptr) put_program_ops(message, names);
+      put_node(message, node, *name++);
+    }
+    describe_ports(message);
+    if (plan_ != nullptr) {
+      AttrWriter attrs(message, pb::GraphDef::kAttrFieldNumber);
+      attrs.text("_session_graph_id", "-1_0");
+      attrs.flag("_dynamic_shape_partitioned", false);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // The vendor's name for the order of a value's dims.
+  Format origin_of(const Value& value) const {
+    const auto spatial = [](const Node* node) {
+      return kind_of(*node) == Kind::convolution || kind_of(*node) == Kind::window;
+    };
+    if (!value.type.layout.plain()) return value.type.layout.origin;
+    if (value.producer->is("Data")) return options_.input_format;
+    if (value.type.rank() == 4) return Format::nchw;
+    const bool is_volume = value.type.rank() == 5 &&
+                           (spatial(value.producer) || std::ranges::any_of(value.uses, spatial, &Use::node));
+    return is_volume ? Format::ncdhw : Format::nd;
+  }
+
+  std::string descriptor(const Type& type, Format origin, bool in_tail = false) const {
+    std::string bytes;
+    bytes.reserve(256);
+    Writer message(bytes);
+    const Layout& layout = type.layout;
+    message.add_int32(Desc::kDtypeFieldNumber, info(type.dtype).wire);
+    {
+      Writer shape(message, Desc::kShapeFieldNumber);
+      put(shape, pb::ShapeDef::kDimFieldNumber, type.stored_sizes());
+    }
+    const std::string_view format = name_of(layout.plain() ? origin : layout.format);
+    put(message, Desc::kLayoutFieldNumber,
+        layout.groups == 1 ? format : fmt::format("{}:{}", format, layout.groups));
+    AttrWriter attrs(message, Desc::kAttrFieldNumber);
+    if (!layout.plain()) attrs.integer("format_for_int", format_number(layout));
+    attrs.text("origin_format", name_of(origin));
+    attrs.integers("origin_shape", type.sizes());
+    attrs.flag("origin_shape_initialized", true);
+    if (in_tail) attrs.flag("_is_zero_copy_block", true);
+    if (plan_ != nullptr) message.add_int64(Desc::kSizeFieldNumber, padded_size(type.byte_size()));
+    put(message, Desc::kDeviceTypeFieldNumber, "NPU");
+    return bytes;
+  }
+
+  static int64_t format_number(const Layout& layout) {
+    support(layout.groups <= UINT16_MAX, "a convolution has {} groups, and the format allows {}",
+            layout.groups, UINT16_MAX);
+    const int64_t c0_code = std::bit_width(static_cast<uint32_t>(layout.c0));
+    return static_cast<int64_t>(layout.format) | (layout.groups == 1 ? 0 : layout.groups) << 8 |
+           c0_code << 24;
+  }
+
+  End end_of(const Value& value, const std::string& producer) const {
+    End end{.producer = producer,
+            .index = static_cast<int64_t>(value.index),
+            .is_constant = value.constant() != nullptr};
+    end.descriptor = descriptor(value.type, origin_of(value), plan_ != nullptr && plan_->in_tail(value));
+    if (plan_ != nullptr) place(end, plan_->offset(value), value.type.byte_size());
+    return end;
+  }
+
+  // Fields added to the end of an encoded message merge into it.
+  static void place(End& end, int64_t offset, int64_t bytes) {
+    end.offset = offset;
+    if (!end.is_constant) return;
+    Writer more(end.descriptor);
+    more.add_int64(Desc::kWeightSizeFieldNumber, bytes);
+    more.add_int64(Desc::kDataOffsetFieldNumber, offset);
+  }
+
+  Writer start_op(Writer& message, std::string_view name, std::string_view type) {
+    Writer op(message, pb::GraphDef::kOpFieldNumber);
+    put(op, OpDef::kNameFieldNumber, name);
+    put(op, OpDef::kTypeFieldNumber, type);
+    op.add_bool(OpDef::kHasOutAttrFieldNumber, true);
+    op.add_int64(OpDef::kIdFieldNumber, next_id_++);
+    return op;
+  }
+
+  // An absent input is null.
+  void put_inputs(Writer& op, const std::vector<const End*>& inputs) {
+    for (const End* input : inputs) {
+      put(op, OpDef::kInputFieldNumber,
+          input != nullptr ? fmt::format("{}:{}", input->producer, input->index) : "");
+      put(op, OpDef::kInputDescFieldNumber, input != nullptr ? input->descriptor : absent_descriptor_);
+      if (plan_ == nullptr) continue;
+      op.add_bool(OpDef::kIsInputConstFieldNumber, input != nullptr && input->is_constant);
+      if (input != nullptr) op.add_int64(OpDef::kInputIFieldNumber, input->offset);
+    }
+  }
+
+  void put_output(Writer& op, const End& output) const {
+    put(op, OpDef::kOutputDescFieldNumber, output.descriptor);
+    if (plan_ != nullptr) op.add_int64(OpDef::kOutputIFieldNumber, output.is_constant ? 0 : output.offset);
+  }
+
+  static void put_value(Writer& op, const End& constant, const Weight* inline_data) {
+    AttrWriter(op, OpDef::kAttrFieldNumber).entry("value", [&](Writer& def) {
+      Writer tensor(def, pb::AttrDef::kTFieldNumber);
+      put(tensor, pb::TensorDef::kDescFieldNumber, constant.descriptor);
+      if (inline_data == nullptr) return;
+      tensor.add_bytes(pb::TensorDef::kDataFieldNumber,
+                       reinterpret_cast<const char*>(inline_data->bytes().get()), inline_data->byte_size());
+    });
+  }
+
+  // What the signature alone decides is the same for most nodes of a type, so it is encoded once.
+  void put_prototype(const Signature& signature, size_t inputs, size_t outputs) {
+    std::string& bytes = prototypes_[{&signature, inputs, outputs}];
+    if (bytes.empty()) {
+      Writer op(bytes);
+      AttrWriter attrs(op, OpDef::kAttrFieldNumber);
+      put_port_names(attrs, "input", signature.inputs, inputs);
+      put_port_names(attrs, "output", signature.outputs, outputs);
+      Strings optional;
+      for (const Port& port : signature.inputs) {
+        if (port.count == Port::optional) optional.emplace_back(port.name);
+      }
+      if (!optional.empty()) attrs.texts("_opt_input", optional);
+    }
+    result_.bytes += bytes;
+  }
+
+  void put_node(Writer& message, const Node& node, const std::string& name) {
+    Writer op = start_op(message, name, node.op->name);
+    const size_t input_slots = slot_count(node.op->inputs, node.inputs().size());
+    // The vendor's compiler expects every output of the prototype, even those that nothing reads.
+    const size_t output_slots =
+        plan_ != nullptr ? node.outputs.size() : slot_count(node.op->outputs, node.outputs.size());
+    put_prototype(*node.op, input_slots, output_slots);
+    AttrWriter attrs(op, OpDef::kAttrFieldNumber);
+    for (size_t i = 0; i < node.attrs.size(); ++i) attrs.any(node.op->attrs[i].name, node.attrs[i]);
+
+    if (node.is("Data")) {
+      put_data_input(op, *node.output());
+    } else if (node.is("NetOutput")) {
+      put_model_outputs(op);
+    } else {
+      std::vector<const End*> inputs(input_slots);
+      for (size_t slot = 0; slot < input_slots; ++slot) {
+        if (node.input(slot) != nullptr) inputs[slot] = &ends_[node.input(slot)->id];
+      }
+      put_inputs(op, inputs);
+    }
+    if (node.weight) put_value(op, ends_[node.output()->id], plan_ == nullptr ? &*node.weight : nullptr);
+
+    if (plan_ != nullptr && kind_of(node) == Kind::view &&
+        plan_->offset(*node.output()) == plan_->offset(*node.input(0))) {
+      End view = ends_[node.output()->id];
+      Writer(view.descriptor).add_bool(Desc::kReuseInputFieldNumber, true);
+      return put_output(op, view);
+    }
+    for (const Value& output : node.outputs) put_output(op, ends_[output.id]);
+    for (size_t slot = node.outputs.size(); slot < output_slots; ++slot) {
+      put_output(op, {.descriptor = descriptor({node.output()->type.dtype}, Format::nd)});
+    }
+  }
+
+  // A Data op's input is what applications are told, so it has the exact size.
+  void put_data_input(Writer& op, const Value& value) const {
+    AttrWriter(op, OpDef::kAttrFieldNumber).integer("data_type", info(value.type.dtype).api);
+    std::string exact = descriptor(value.type, origin_of(value));
+    if (plan_ != nullptr) Writer(exact).add_int64(Desc::kSizeFieldNumber, value.type.byte_size());
+    put(op, OpDef::kInputFieldNumber, "");
+    put(op, OpDef::kInputDescFieldNumber, exact);
+  }
+
+  void put_model_outputs(Writer& op) {
+    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
+      End output = ends_[graph_.outputs()[i]->id];
+      Writer more(output.descriptor);
+      AttrWriter(more, Desc::kAttrFieldNumber)
+          .text("_origin_output_tensor_name", graph_.output_names[i].tensor);
+      put_inputs(op, {&output});
+      put(op, OpDef::kSrcNameFieldNumber, output.producer);
+      op.add_int64(OpDef::kSrcIndexFieldNumber, output.index);
+    }
+  }
+
+  // The op takes the model's inputs and the program. It gives the model's outputs and, as an output that
+  // nothing reads, the whole arena: the runtime passes a kernel no other addresses.
+  void put_program_ops(Writer& message, const Strings& names) {
+    static const Signature signature{program_op_type, {{"x", Port::repeated}}, {{"y", Port::repeated}}};
+    std::string& name = result_.program_op_name = "omforge_program";
+    while (std::ranges::any_of(names, [&](const std::string& other) { return other.starts_with(name); }))
+      name += '_';
+    const auto bytes = [&](int64_t count) { return descriptor(Type::of(DType::u8, {count}), Format::nd); };
+
+    const Range code = options_.program_op->program;
+    End program{.producer = name + "_code", .descriptor = bytes(code.size()), .is_constant = true};
+    place(program, code.begin, code.size());
+    {
+      Writer op = start_op(message, program.producer, "Const");
+      put_prototype(*find_op("Const"), 0, 1);
+      put_value(op, program, nullptr);
+      put_output(op, program);
+    }
+
+    std::vector<const End*> inputs;
+    for (const Value* input : graph_.inputs()) inputs.push_back(&ends_[input->id]);
+    inputs.push_back(&program);
+    result_.program_op_id = next_id_;
+    Writer op = start_op(message, name, signature.name);
+    put_prototype(signature, inputs.size(), graph_.outputs().size() + 1);
+    AttrWriter(op, OpDef::kAttrFieldNumber).text("kernelSo", options_.program_op->library_name);
+    put_inputs(op, inputs);
+    for (const Value* output : graph_.outputs()) put_output(op, ends_[output->id]);
+    put_output(op, {.descriptor = bytes(plan_->arena_size - padded_size(0))});
+  }
+
+  void describe_ports(Writer& message) {
+    const auto record = [&](std::string name, const Value& value) {
+      const Type& type = value.type;
+      return PortRecord{std::move(name), type.byte_size(), static_cast<int>(origin_of(value)),
+                        info(type.dtype).api, type.sizes()};
+    };
+    for (const Value* input : graph_.inputs()) {
+      put(message, pb::GraphDef::kInputFieldNumber, input->producer->name + ":0");
+      result_.interface.inputs.push_back(record(input->producer->name, *input));
+    }
+    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
+      const auto& [node, index, tensor] = graph_.output_names[i];
+      result_.interface.outputs.push_back(
+          record(fmt::format("{}:{}:{}", node, index, tensor), *graph_.outputs()[i]));
+    }
+  }
+
+  static std::string absent_descriptor() {
+    std::string bytes;
+    Writer message(bytes);
+    put(message, Desc::kLayoutFieldNumber, "FORMAT_RESERVED");
+    return bytes;
+  }
+
+  const Graph& graph_;
+  const GraphOptions& options_;
+  const MemoryPlan* plan_;
+  const std::string absent_descriptor_ = absent_descriptor();
+  std::vector<End> ends_;  // by value
+  std::map<std::tuple<const Signature*, size_t, size_t>, std::string> prototypes_;
+  int64_t next_id_ = 0;
+  GraphDef result_;
+};
+
+}  // namespace
+
+GraphDef encode_graph(const Graph& graph, const GraphOptions& options) {
+  return Encoder(graph, options).run();
+}
+
+}  // namespace omforge::om

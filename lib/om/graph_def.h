@@ -1,0 +1,31 @@
+// Our graph as the vendor's GraphDef, for .om and AIR files.
+#pragma once
+
+#include "om/records.h"
+#include "plan/plan.h"
+
+namespace omforge::om {
+
+// One more op, which runs the whole graph from a program among the weights. The other ops have no tasks.
+struct ProgramOp {
+  std::string library_name;
+  Range program;  // among the weights
+};
+
+struct GraphOptions {
+  std::string name;
+  Format input_format = Format::nchw;  // only a label
+  const MemoryPlan* plan = nullptr;    // without one, constants are written inline, as AIR has them
+  const ProgramOp* program_op = nullptr;
+};
+
+struct GraphDef {
+  std::string bytes;
+  Interface interface;
+  std::string program_op_name;
+  int64_t program_op_id = 0;
+};
+
+GraphDef encode_graph(const Graph& graph, const GraphOptions& options);
+
+}  // namespace omforge::om

@@ -1,0 +1,140 @@
+#include "om/load.h"
+
+#include <unordered_map>
+
+#include "om/queries.h"
+#include "om/writer.h"
+#include "ops/op.h"
+#include "ops/verify.h"
+
+namespace omforge::om {
+namespace {
+
+template <class Field, class Key>
+DType dtype_by(Field DTypeInfo::* field, Key key) {
+  const std::optional<DType> dtype = find_dtype(field, key);
+  require(dtype.has_value(), "there is no element type {}", key);
+  return *dtype;
+}
+
+Ints ints_of(const pb::AttrDef& def) { return {def.list().i().begin(), def.list().i().end()}; }
+
+Type type_of(const pb::TensorDescriptor& desc) {
+  const Ints sizes = ints_of(attr(desc.attr(), "origin_shape"));
+  element_count(sizes);
+  Type type = Type::of(dtype_by(&DTypeInfo::wire, desc.dtype()), sizes);
+  const std::optional<Format> format = find_format(desc.layout().substr(0, desc.layout().find(':')));
+  const std::optional<Format> origin = find_format(attr(desc.attr(), "origin_format").s());
+  require(format && origin, "there is no layout {}", desc.layout());
+  if (is_blocked(*format)) {
+    const int64_t number = attr(desc.attr(), "format_for_int").i();
+    type.layout = {*format, *origin, static_cast<int16_t>((1 << (number >> 24 & 0xf)) / 2),
+                   std::max(static_cast<int32_t>(number >> 8 & 0xffff), 1)};
+  }
+  require(Storage::suits(type.layout, sizes) && std::ranges::equal(type.stored_sizes(), desc.shape().dim()),
+          "a tensor's stored shape does not follow from {}", type.str());
+  return type;
+}
+
+AttrValue attr_like(const AttrValue& usual, const pb::AttrDef& def) {
+  const auto read = [&]<class T>(const T&) -> AttrValue {
+    if constexpr (std::is_same_v<T, int64_t>)
+      return def.i();
+    else if constexpr (std::is_same_v<T, float>)
+      return def.f();
+    else if constexpr (std::is_same_v<T, bool>)
+      return def.b();
+    else if constexpr (std::is_same_v<T, DType>)
+      return dtype_by(&DTypeInfo::api, def.dt());
+    else if constexpr (std::is_same_v<T, std::string>)
+      return def.s();
+    else
+      return ints_of(def);
+  };
+  return std::visit(read, usual);
+}
+
+class Loader {
+ public:
+  explicit Loader(const ModelFile& file) : file_(file) {
+    model_.weights = file.container().partition(Partition::weights);
+    model_.plan.memory_size = attr(file.def().attr(), "memory_size").i();
+    require(model_.plan.memory_size >= 0 && model_.plan.memory_size < int64_t{1} << 44,
+            "memory_size is out of range");
+  }
+
+  LoadedModel run() && {
+    for (const pb::OpDef& op : file_.def().graph(0).op()) {
+      if (op.type() == program_op_type) continue;  // the device's way to run the other ops
+      Node& node = add_node(model_.graph, op.type(), op.name(), inputs_of(op), {});
+      located(node, [&] { read_node(op, node); });
+    }
+    verify(model_.graph);
+    for (const Value* output : model_.graph.outputs())
+      require(output->constant() == nullptr, "an output is a constant");
+    return std::move(model_);
+  }
+
+ private:
+  Values inputs_of(const pb::OpDef& op) const {
+    Values inputs;
+    int connected = 0;
+    for (const std::string& source : op.input()) {
+      const auto found = values_.find(source);
+      require(source.empty() || found != values_.end(), "the input {} of {} does not exist", source,
+              op.name());
+      Value* const input = inputs.emplace_back(source.empty() ? nullptr : found->second);
+      if (input == nullptr) continue;
+      require(connected < op.input_i_size() && op.input_i(connected++) == model_.plan.offset(*input),
+              "{} does not read {} where it is written", op.name(), source);
+    }
+    return inputs;
+  }
+
+  void read_node(const pb::OpDef& op, Node& node) {
+    for (size_t i = 0; i < node.attrs.size(); ++i) {
+      const std::string_view name = node.op->attrs[i].name;
+      if (has_attr(op.attr(), name)) node.attrs[i] = attr_like(node.attrs[i], attr(op.attr(), name));
+    }
+    require(op.output_i_size() == op.output_desc_size() && (op.output_i_size() == 0) == node.is("NetOutput"),
+            "its outputs lack offsets");
+    Types types;
+    for (const pb::TensorDescriptor& desc : op.output_desc()) types.push_back(type_of(desc));
+    model_.graph.set_outputs(node, std::move(types));
+
+    for (Value& output : node.outputs) {
+      const bool constant = node.is("Const");
+      const int64_t offset =
+          constant ? attr(op.attr(), "value").t().desc().data_offset() : op.output_i(output.index);
+      const int64_t limit = constant ? std::ssize(model_.weights) : model_.plan.memory_size;
+      require(offset >= 0 && offset <= limit - output.type.byte_size(), "an output lies outside memory");
+      model_.plan.offsets.push_back(offset);
+      values_[fmt::format("{}:{}", op.name(), output.index)] = &output;
+      if (!constant) continue;
+      node.weight.emplace(file_.container().file(), model_.weights.data() + offset, output.type.dtype,
+                          output.type.stored_sizes());
+    }
+  }
+
+  const ModelFile& file_;
+  LoadedModel model_;
+  std::unordered_map<std::string, Value*> values_;
+};
+
+}  // namespace
+
+LoadedModel load_model(const ModelFile& file) {
+  if (!attr(file.def().attr(), "atc_version").s().starts_with(maker_prefix)) {
+    throw Error(Code::unsupported_option,
+                "this file was made by the vendor's compiler, and only its device can run it",
+                "convert the source model with omforge --kernels=none, and run that file");
+  }
+  try {
+    return Loader(file).run();
+  } catch (const Error& error) {
+    throw Error(Code::unloadable_model, fmt::format("the file is damaged: {}", error.headline()),
+                "convert the model again; omtool check lists the faults");
+  }
+}
+
+}  // namespace omforge::om

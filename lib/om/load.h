@@ -1,0 +1,18 @@
+// Reading one of our own .om files back, to run it on the host.
+#pragma once
+
+#include "om/model_file.h"
+#include "plan/plan.h"
+
+namespace omforge::om {
+
+struct LoadedModel {
+  Graph graph;
+  MemoryPlan plan;
+  std::string_view weights;  // in the file, which the graph's constants keep mapped
+};
+
+// Every tensor is sure to lie inside memory, so running is safe. Whether tensors overlap is for check().
+LoadedModel load_model(const ModelFile& file);
+
+}  // namespace omforge::om

@@ -1,0 +1,18 @@
+sources += files(
+  'check.cpp',
+  'check_arena.cpp',
+  'check_graph.cpp',
+  'check_tasks.cpp',
+  'check_tensors.cpp',
+  'container.cpp',
+  'encode.cpp',
+  'graph_def.cpp',
+  'inspect.cpp',
+  'load.cpp',
+  'model_file.cpp',
+  'queries.cpp',
+  'records.cpp',
+  'stream.cpp',
+  'timeline.cpp',
+  'writer.cpp',
+)

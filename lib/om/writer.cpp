@@ -1,0 +1,133 @@
+#include "om/writer.h"
+
+#include "core/launch.h"
+#include "om/container.h"
+#include "om/encode.h"
+#include "om/queries.h"
+#include "om/stream.h"
+#include "support/log.h"
+#include "task.pb.h"
+
+namespace omforge::om {
+namespace {
+
+std::string launch_args(std::string_view own_bytes, size_t address_count) {
+  std::string args = std::string(sizeof(LaunchHead) + 8 * address_count, '\0').append(own_bytes);
+  store(args.data(), LaunchHead{static_cast<uint32_t>(args.size()), static_cast<uint32_t>(address_count)});
+  return args;
+}
+
+std::string task_list(const DeviceCode* code, const GraphDef& graph, const MemoryPlan& plan) {
+  pb::ModelTaskDef list;
+  const auto add = [&](TaskType type) -> pb::TaskDef& {
+    pb::TaskDef& task = *list.add_task();
+    task.set_type(static_cast<uint32_t>(type));
+    return task;
+  };
+  if (code == nullptr) {
+    add(TaskType::refusal);
+    return list.SerializeAsString();
+  }
+  const size_t address_count = graph.interface.inputs.size() + graph.interface.outputs.size() + 2;
+  for (const std::string& launch : code->launches) {
+    pb::KernelDef& kernel = *add(TaskType::kernel).mutable_kernel();
+    kernel.mutable_context()->set_kernel_type(custom_aicpu_kernel_type);
+    kernel.mutable_context()->set_op_index(graph.program_op_id);
+    kernel.set_block_dim(1);
+    kernel.set_args(launch_args(launch, address_count));
+    kernel.set_args_size(kernel.args().size());
+    kernel.set_so_name(code->op.library_name);
+    kernel.set_kernel_name(code->entry);
+  }
+  add(TaskType::end_of_graph);
+  list.set_memory_size(plan.memory_size);
+  list.set_weight_size(plan.weight_size());
+  return list.SerializeAsString();
+}
+
+void put_model_attrs(std::string& def, const ModelInfo& model, const MemoryPlan& plan,
+                     const Interface& interface, const Ints& partition_sizes) {
+  constexpr int64_t base_address = 0x80000000;  // pretended; the loader rebases
+  Writer message(def);
+  AttrWriter attrs(message, pb::ModelDef::kAttrFieldNumber);
+  attrs.integer("memory_size", plan.memory_size);
+  attrs.integer("zero_copy_memory_size", plan.memory_size - plan.arena_size);
+  attrs.integer("weight_size", plan.weight_size());
+  attrs.integer("stream_num", 1);
+  attrs.integer("event_num", 0);
+  attrs.integer("label_num", 0);
+  attrs.integer("task_gen_base_addr", base_address);
+  attrs.integer("task_gen_weight_addr", base_address + plan.memory_size);
+  attrs.integer("task_gen_variable_addr", int64_t{1} << 37);
+  Strings output_names;
+  for (const PortRecord& output : interface.outputs) output_names.push_back(output.name);
+  attrs.texts("attr_model_out_nodes_name", output_names);
+  attrs.text("soc_version", model.soc_version);
+  attrs.text("target_type", "MINI");
+  attrs.text("framework_type", model.framework);
+  attrs.text("atc_version", std::string(maker_prefix) + OMFORGE_VERSION);
+  attrs.text("atc_cmdline", model.command);
+  attrs.integers("om_info_list", partition_sizes);
+}
+
+}  // namespace
+
+std::string model_def(std::string_view name, std::string_view graph) {
+  std::string bytes;
+  bytes.reserve(graph.size() + 4096);
+  Writer message(bytes);
+  put(message, pb::ModelDef::kNameFieldNumber, name);
+  message.add_uint32(pb::ModelDef::kVersionFieldNumber, 2);
+  put(message, pb::ModelDef::kGraphFieldNumber, graph);
+  return bytes;
+}
+
+std::optional<Written> write_om(const std::filesystem::path& path, const Graph& graph, const MemoryPlan& plan,
+                                const ModelInfo& model, const DeviceCode* code, const WeightCheck& accept) {
+  const GraphDef encoded = log::stage("encode", [&] {
+    return encode_graph(
+        graph, {model.name + "_0", model.input_format, &plan, code != nullptr ? &code->op : nullptr});
+  });
+  const std::string ports = inout_info(encoded.interface.inputs, encoded.interface.outputs);
+  const std::string tasks = task_list(code, encoded, plan);
+  const std::string library =
+      code != nullptr ? kernel_store({{{encoded.program_op_name, code->library}}}) : "";
+  std::string def = model_def(model.name, encoded.bytes);
+  put_model_attrs(def, model, plan, encoded.interface,
+                  {plan.weight_size(), 0, std::ssize(library), std::ssize(tasks), 0});
+
+  std::vector<std::pair<Partition, int64_t>> sizes{{Partition::inout_info, ports.size()},
+                                                   {Partition::model_def, def.size()},
+                                                   {Partition::weights, plan.weight_size()},
+                                                   {Partition::aicpu_kernels, library.size()},
+                                                   {Partition::tasks, tasks.size()}};
+  std::erase_if(sizes, [](const auto& partition) { return partition.second == 0; });
+  const std::string head = container_head(model.name, sizes);
+
+  std::vector<Piece> pieces;
+  int64_t size = 0;
+  const auto append = [&](std::initializer_list<std::string_view> payloads) {
+    for (const std::string_view payload : payloads) {
+      pieces.push_back(Piece::of(size, payload));
+      size += std::ssize(payload);
+    }
+  };
+  append({head, ports, def});
+  for (const Node& node : graph) {
+    if (node.weight) pieces.push_back({size + plan.offset(*node.output()), *node.weight});
+  }
+  if (code != nullptr) pieces.push_back(Piece::of(size + code->op.program.begin, code->program));
+  size += plan.weight_size();
+  append({library, tasks});
+
+  return log::stage("write", [&]() -> std::optional<Written> {
+    OutputFile file(path, size);
+    stream(file, size, pieces);
+    if (!std::ranges::all_of(pieces, [&](const Piece& piece) { return accept(piece.weight, piece.peak); }))
+      return {};
+    file.commit();
+    return Written{encoded.interface, size};
+  });
+}
+
+}  // namespace omforge::om

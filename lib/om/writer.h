@@ -1,0 +1,47 @@
+// Writing an .om file.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "om/graph_def.h"
+
+namespace omforge::om {
+
+// The model attribute atc_version of our own files starts with this.
+inline constexpr std::string_view maker_prefix = "omforge ";
+
+// A library for the chip's ARM core, the program that it runs, and each launch's own arguments.
+struct DeviceCode {
+  ProgramOp op;
+  std::string_view library;
+  std::string entry;
+  std::string program;
+  std::vector<std::string> launches;
+};
+
+struct ModelInfo {
+  std::string name;
+  std::string soc_version;
+  std::string framework;
+  std::string command;
+  Format input_format = Format::nchw;
+};
+
+struct Written {
+  Interface interface;
+  int64_t file_size = 0;
+};
+
+// Rounding a weight is the first time that all of it is read. This sees the largest magnitude, and can veto.
+using WeightCheck = std::function<bool(const Weight& weight, float peak)>;
+
+// Without device code the file has a task that no runtime knows, so that loading fails instead of computing
+// nothing. After a veto nothing is written or returned.
+std::optional<Written> write_om(const std::filesystem::path& path, const Graph& graph, const MemoryPlan& plan,
+                                const ModelInfo& model, const DeviceCode* code, const WeightCheck& accept);
+
+// The ModelDef around an encoded graph, up to its attributes. With no more, it is an AIR file.
+std::string model_def(std::string_view name, std::string_view graph);
+
+}  // namespace omforge::om
