@@ -1,0 +1,26 @@
+// The shapes of a model's inputs: what the model declares, and what the user says. Shared by the importers.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ir/type.h"
+
+namespace omforge {
+
+// One item of --input_shape.
+struct InputShape {
+  std::string name;
+  Ints sizes;
+};
+
+struct DeclaredInput {
+  std::string name;
+  std::optional<Dims> dims;  // absent if even the rank is unknown
+};
+
+// The sizes of each input. `is_inner` tells the names that the model has, but not as inputs.
+std::vector<Ints> resolve_inputs(std::span<const DeclaredInput> declared, std::span<const InputShape> given,
+                                 const std::function<bool(std::string_view)>& is_inner);
+
+}  // namespace omforge

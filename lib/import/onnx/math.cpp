@@ -1,0 +1,227 @@
+// Elementwise operators and reductions.
+#include <cfloat>
+#include <numbers>
+
+#include "import/onnx/node.h"
+
+namespace omforge::onnx {
+namespace {
+
+template <size_t size>
+struct OpName {
+  char text[size];
+  constexpr OpName(const char (&literal)[size]) { std::copy_n(literal, size, text); }  // NOLINT: for literals
+};
+
+Values same(SourceNode& n) { return {n.add(n.op_type(), n.inputs())}; }
+
+template <OpName op>
+Values renamed(SourceNode& n) {
+  return {n.add(op.text, n.inputs())};
+}
+
+// An operator of any number of inputs, as a chain of one that takes two.
+template <OpName op>
+Values chained(SourceNode& n) {
+  Value* result = n.inputs().front();
+  for (size_t slot = 1; slot < n.inputs().size(); ++slot) result = n.add(op.text, {result, n.input(slot)});
+  return {result};
+}
+
+Value* with_number(SourceNode& n, std::string_view op, Value* x, double number) {
+  return n.add(op, {x, n.scalar_like(number, x)});
+}
+
+Values mean(SourceNode& n) {
+  return {with_number(n, "RealDiv", chained<"Add">(n)[0], static_cast<double>(n.inputs().size()))};
+}
+
+Values power(SourceNode& n) {
+  Value* const base = n.input(0);
+  Value* const exponent = n.input(1);
+  const Weight* fixed = exponent->constant();
+  if (fixed != nullptr && fixed->size() == 1 && n.rank(1) <= n.rank(0) && fixed->at(0) == 2)
+    return {n.add("Square", {base})};
+  const DType dtype =
+      !is_float(base->type.dtype) && is_float(exponent->type.dtype) ? DType::f64 : base->type.dtype;
+  return {n.cast(n.add("Pow", {n.cast(base, dtype), n.cast(exponent, dtype)}), base->type.dtype)};
+}
+
+Values modulo(SourceNode& n) { return {n.add(n.flag("fmod") ? "Mod" : "FloorMod", n.inputs())}; }
+Values bit_shift(SourceNode& n) {
+  return {n.add(n.text("direction", "") == "LEFT" ? "LeftShift" : "RightShift", n.inputs())};
+}
+
+Values is_inf(SourceNode& n) {
+  Value* result = n.add("IsInf", {n.input()});
+  if (!n.flag("detect_negative", true))
+    result = n.add("LogicalAnd", {result, with_number(n, "Greater", n.input(), 0)});
+  if (!n.flag("detect_positive", true))
+    result = n.add("LogicalAnd", {result, with_number(n, "Less", n.input(), 0)});
+  return {result};
+}
+
+// Exporters write a missing bound as the largest float, which float16 could not hold.
+Value* clip_bound(SourceNode& n, Bytes name, size_t slot, double direction) {
+  Value* bound = n.optional_input(slot);
+  if (n.attribute(name) != nullptr) bound = n.scalar_like(n.real(name, 0), n.input());
+  if (bound == nullptr || bound->type.size() == 0) return nullptr;
+  if (bound->constant() != nullptr && bound->constant()->at(0) * direction >= FLT_MAX) return nullptr;
+  return n.reshape(bound, {});
+}
+
+Values clip(SourceNode& n) {
+  Value* const low = clip_bound(n, "min", 1, -1);
+  Value* const high = clip_bound(n, "max", 2, 1);
+  const auto is = [](const Value* bound, double number) {
+    return bound->constant() && bound->constant()->at(0) == number;
+  };
+  if (low == nullptr) return {high == nullptr ? n.input() : n.add("Minimum", {n.input(), high})};
+  if (high == nullptr) return {n.add("Maximum", {n.input(), low})};
+  return {is(low, 0) && is(high, 6) ? n.add("Relu6", {n.input()})
+                                    : n.add("ClipByValue", {n.input(), low, high})};
+}
+
+Values leaky_relu(SourceNode& n) {
+  return {n.add("LeakyRelu", {n.input()}, {{"negative_slope", n.real("alpha", 0.01F)}})};
+}
+Values elu(SourceNode& n) { return {n.add("Elu", {n.input()}, {{"alpha", n.real("alpha", 1)}})}; }
+
+Values selu(SourceNode& n) {
+  return {n.add("Elu", {n.input()},
+                {{"alpha", n.real("alpha", 1.6732632F)}, {"scale", n.real("gamma", 1.050701F)}})};
+}
+
+Values celu(SourceNode& n) {
+  const float alpha = n.real("alpha", 1);
+  return {n.add("Elu", {n.input()}, {{"alpha", alpha}, {"input_scale", 1 / alpha}})};
+}
+
+Values hard_sigmoid(SourceNode& n) {
+  return {
+      n.add("HardSigmoid", {n.input()}, {{"alpha", n.real("alpha", 0.2F)}, {"beta", n.real("beta", 0.5F)}})};
+}
+
+Values thresholded_relu(SourceNode& n) {
+  Value* const x = n.input();
+  return {n.add("SelectV2", {with_number(n, "Greater", x, n.real("alpha", 1)), x, n.scalar_like(0, x)})};
+}
+
+Values shrink(SourceNode& n) {
+  Value* const x = n.input();
+  Value* const moved = n.add("Sub", {x, with_number(n, "Mul", n.add("Sign", {x}), n.real("bias", 0))});
+  return {n.add("SelectV2", {with_number(n, "Greater", n.add("Abs", {x}), n.real("lambd", 0.5F)), moved,
+                             n.scalar_like(0, x)})};
+}
+
+Values swish(SourceNode& n) {
+  const float alpha = n.real("alpha", 1);
+  return {n.add(
+      "Mul",
+      {n.input(), n.add("Sigmoid", {alpha == 1 ? n.input() : with_number(n, "Mul", n.input(), alpha)})})};
+}
+
+// The vendor's Gelu is an approximation of its own, so both of ONNX's forms are spelt out.
+Values gelu(SourceNode& n) {
+  Value* const x = n.input();
+  Value* gate = nullptr;
+  if (n.text("approximate", "none") == "tanh") {
+    constexpr double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    Value* const slope =
+        with_number(n, "Add", with_number(n, "Mul", n.add("Square", {x}), 0.044715 * scale), scale);
+    gate = n.add("Tanh", {n.add("Mul", {x, slope})});
+  } else {
+    gate = n.add("Erf", {with_number(n, "Mul", x, 1 / std::numbers::sqrt2)});
+  }
+  Value* const half = n.scalar_like(0.5, x);
+  return {n.add("Mul", {x, n.add("FusedMulAdd", {gate, half, half})})};
+}
+
+Ints reduced_axes(const SourceNode& n) {
+  Ints axes = n.argument("axes", 1).value_or(Ints{});
+  if (axes.empty() && !n.flag("noop_with_empty_axes")) return count_up(0, n.rank());
+  for (int64_t& axis : axes) axis = axis_in(axis, n.rank());
+  return axes;
+}
+
+// A reduction with an optional function before it, and another after.
+template <OpName kind, OpName before = "", OpName after = "">
+Values reduce(SourceNode& n) {
+  const auto apply = [&](std::string_view op, Value* x) { return op.empty() ? x : n.add(op, {x}); };
+  const DType dtype = n.input()->type.dtype;
+  Value* x = n.input();
+  if (after.text[0] != 0 && !is_float(dtype)) x = n.cast(x, DType::f64);
+  x = n.reduce(kind.text, apply(before.text, x), reduced_axes(n), n.flag("keepdims", true));
+  return {n.cast(apply(after.text, x), dtype)};
+}
+
+Values reduce_log_sum_exp(SourceNode& n) {
+  const Ints axes = reduced_axes(n);
+  Value* const largest = n.reduce("Max", n.input(), axes, true);
+  Value* const shift = n.add("SelectV2", {n.add("IsInf", {largest}), n.scalar_like(0, largest), largest});
+  Value* const sum =
+      n.reduce("Sum", n.add("Exp", {n.add("Sub", {n.input(), shift})}), axes, n.flag("keepdims", true));
+  return {n.add("Add", {n.add("Log", {sum}), n.reshape(shift, sum->type.sizes())})};
+}
+
+template <OpName op>
+Values find_extreme(SourceNode& n) {
+  const int64_t axis = n.axis(0);
+  Ints sizes = n.sizes();
+  const bool last = n.flag("select_last_index");  // which is the first from the other end
+  Value* const x = last ? n.slice(n.input(), axis, {-1, -sizes[axis] - 1}, -1) : n.input();
+  Value* place = n.add(op.text, {x, n.scalar(static_cast<double>(axis), DType::i64)});
+  if (last) place = n.add("Sub", {n.scalar_like(static_cast<double>(sizes[axis] - 1), place), place});
+  sizes[axis] = 1;
+  return {n.flag("keepdims", true) ? n.reshape(place, sizes) : place};
+}
+
+// clang-format off
+constexpr Importer importers[] = {
+    {"Abs", same}, {"Acos", same}, {"Acosh", same}, {"Add", same}, {"Asin", same}, {"Asinh", same},
+    {"Atan", same}, {"Atanh", same}, {"BitwiseAnd", same}, {"BitwiseOr", same}, {"BitwiseXor", same},
+    {"Ceil", same}, {"Cos", same}, {"Cosh", same}, {"Equal", same}, {"Erf", same}, {"Exp", same},
+    {"Floor", same}, {"Greater", same}, {"HardSwish", same}, {"Less", same}, {"Log", same}, {"Mish", same},
+    {"Mul", same}, {"Neg", same}, {"PRelu", same}, {"Reciprocal", same}, {"Relu", same}, {"Round", same},
+    {"Sigmoid", same}, {"Sign", same}, {"Sin", same}, {"Sinh", same}, {"Softplus", same}, {"Softsign", same},
+    {"Sqrt", same}, {"Sub", same}, {"Tan", same}, {"Tanh", same},
+
+    {"And", renamed<"LogicalAnd">},
+    {"BitwiseNot", renamed<"Invert">},
+    {"Div", renamed<"RealDiv">},
+    {"GreaterOrEqual", renamed<"GreaterEqual">},
+    {"IsNaN", renamed<"IsNan">},
+    {"LessOrEqual", renamed<"LessEqual">},
+    {"Not", renamed<"LogicalNot">},
+    {"Or", renamed<"LogicalOr">},
+    {"Where", renamed<"SelectV2">},
+    {"Xor", renamed<"NotEqual">},
+    {"Max", chained<"Maximum">},
+    {"Min", chained<"Minimum">},
+    {"Sum", chained<"Add">},
+
+    {"BitShift", bit_shift}, {"Celu", celu}, {"Clip", clip}, {"Elu", elu}, {"Gelu", gelu},
+    {"HardSigmoid", hard_sigmoid}, {"IsInf", is_inf}, {"LeakyRelu", leaky_relu}, {"Mean", mean},
+    {"Mod", modulo}, {"Pow", power}, {"Selu", selu}, {"Shrink", shrink}, {"Swish", swish},
+    {"ThresholdedRelu", thresholded_relu},
+
+    {"ArgMax", find_extreme<"ArgMaxV2">},
+    {"ArgMin", find_extreme<"ArgMin">},
+    {"ReduceL1", reduce<"Sum", "Abs">},
+    {"ReduceL2", reduce<"Sum", "Square", "Sqrt">},
+    {"ReduceLogSum", reduce<"Sum", "", "Log">},
+    {"ReduceLogSumExp", reduce_log_sum_exp},
+    {"ReduceMax", reduce<"Max">},
+    {"ReduceMean", reduce<"Mean">},
+    {"ReduceMin", reduce<"Min">},
+    {"ReduceProd", reduce<"Prod">},
+    {"ReduceSum", reduce<"Sum">},
+    {"ReduceSumSquare", reduce<"Sum", "Square">},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Importer> math_importers() { return importers; }
+
+}  // namespace omforge::onnx

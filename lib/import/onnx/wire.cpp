@@ -1,0 +1,238 @@
+#include "import/onnx/wire.h"
+
+#include <protozero/pbf_reader.hpp>
+
+#include "support/error.h"
+
+namespace omforge::onnx {
+namespace {
+
+using Wire = protozero::pbf_wire_type;
+
+// Walks a message's fields. Whatever the caller does not read is skipped.
+class Fields {
+ public:
+  explicit Fields(Bytes message) : reader_(message.data(), message.size()) {}
+
+  // The next field's number, or 0 at the end.
+  uint32_t next() {
+    if (unread_) guarded([&] { reader_.skip(); });
+    unread_ = guarded([&] { return reader_.next(); });
+    return unread_ ? reader_.tag() : 0;
+  }
+
+  int64_t integer() {
+    return read(Wire::varint, [&] { return reader_.get_int64(); });
+  }
+  float real() {
+    return read(Wire::fixed32, [&] { return reader_.get_float(); });
+  }
+
+  Bytes bytes() {
+    const protozero::data_view view = read(Wire::length_delimited, [&] { return reader_.get_view(); });
+    return {view.data(), view.size()};
+  }
+
+  // A repeated number may come packed or one at a time.
+  void append(Ints& values) {
+    if (!packed()) return values.push_back(integer());
+    read(Wire::length_delimited,
+         [&] { std::ranges::copy(reader_.get_packed_int64(), std::back_inserter(values)); });
+  }
+
+  // The little-endian bytes of one or many floats or doubles.
+  Bytes fixed() {
+    if (packed()) return bytes();
+    const char* start = reader_.data().data();
+    const Wire wire = reader_.wire_type() == Wire::fixed64 ? Wire::fixed64 : Wire::fixed32;
+    read(wire, [&] { reader_.skip(); });
+    return {start, reader_.data().data()};
+  }
+
+ private:
+  bool packed() const { return reader_.wire_type() == Wire::length_delimited; }
+
+  template <class Read>
+  static std::invoke_result_t<Read> guarded(const Read& step) {
+    try {
+      return step();
+    } catch (const protozero::end_of_buffer_exception&) {
+      fail(Code::unloadable_model, "it ends in the middle of a field, so it is cut short or is not ONNX");
+    } catch (const protozero::exception&) {
+      fail(Code::unloadable_model, "it is not an ONNX file, or is damaged");
+    }
+  }
+
+  template <class Read>
+  std::invoke_result_t<Read> read(Wire wire, const Read& step) {
+    unread_ = false;
+    return guarded([&] {
+      if (reader_.wire_type() != wire) throw protozero::unknown_pbf_wire_type_exception();
+      return step();
+    });
+  }
+
+  protozero::pbf_reader reader_;
+  bool unread_ = false;
+};
+
+// The last field with this number, which must be a message or text.
+std::optional<Bytes> find_field(Bytes message, uint32_t number) {
+  std::optional<Bytes> found;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    if (field == number) found = in.bytes();
+  }
+  return found;
+}
+
+AttributeProto parse_attribute(Bytes message) {
+  AttributeProto attribute;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    switch (field) {
+      case 1: attribute.name = in.bytes(); break;
+      case 2: attribute.f = in.real(); break;
+      case 3: attribute.i = in.integer(); break;
+      case 4: attribute.s = in.bytes(); break;
+      case 5: attribute.t = in.bytes(); break;
+      case 7:
+        for (Bytes rest = in.fixed(); rest.size() >= 4; rest.remove_prefix(4))
+          attribute.floats.push_back(load<float>(rest.data()));
+        break;
+      case 8: in.append(attribute.ints); break;
+      case 9: attribute.strings.push_back(in.bytes()); break;
+      default: break;
+    }
+  }
+  return attribute;
+}
+
+NodeProto parse_node(Bytes message) {
+  NodeProto node;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    switch (field) {
+      case 1: node.inputs.push_back(in.bytes()); break;
+      case 2: node.outputs.push_back(in.bytes()); break;
+      case 3: node.name = in.bytes(); break;
+      case 4: node.op_type = in.bytes(); break;
+      case 5: node.attributes.push_back(parse_attribute(in.bytes())); break;
+      case 7: node.domain = in.bytes(); break;
+      default: break;
+    }
+  }
+  return node;
+}
+
+// Exporters mark a free size with a name, with a negative number, or with nothing.
+Dim parse_dim(Bytes message) {
+  int64_t size = -1;
+  Bytes name = "?";
+  for (Fields in(message); const uint32_t field = in.next();) {
+    if (field == 1) size = in.integer();
+    if (field == 2) name = in.bytes();
+  }
+  return size >= 0 ? size : Dim::symbol(std::string(name));
+}
+
+ValueInfoProto parse_value_info(Bytes message) {
+  ValueInfoProto info{.name = find_field(message, 1).value_or("")};
+  const Bytes tensor_type = find_field(find_field(message, 2).value_or(""), 1).value_or("");
+  for (Fields in(tensor_type); const uint32_t field = in.next();) {
+    if (field == 1) info.type = in.integer();
+    if (field != 2) continue;
+    info.dims.emplace();
+    for (Fields shape(in.bytes()); const uint32_t entry = shape.next();) {
+      if (entry == 1) info.dims->push_back(parse_dim(shape.bytes()));
+    }
+  }
+  return info;
+}
+
+GraphProto parse_graph(Bytes message) {
+  GraphProto graph;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    switch (field) {
+      case 1: graph.nodes.push_back(parse_node(in.bytes())); break;
+      case 5: graph.initializers.push_back(TensorProto::parse(in.bytes())); break;
+      case 11: graph.inputs.push_back(parse_value_info(in.bytes())); break;
+      case 12: graph.outputs.push_back(parse_value_info(in.bytes())); break;
+      case 15: support(false, "sparse initializers are not supported"); break;
+      default: break;
+    }
+  }
+  return graph;
+}
+
+}  // namespace
+
+TensorProto TensorProto::parse(Bytes message) {
+  TensorProto tensor{.message = message};
+  bool is_external = false;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    switch (field) {
+      case 1: in.append(tensor.dims); break;
+      case 2: tensor.type = in.integer(); break;
+      case 8: tensor.name = in.bytes(); break;
+      case 9: tensor.raw_data = in.bytes(); break;
+      case 13: {
+        const Bytes entry = in.bytes();
+        tensor.external[find_field(entry, 1).value_or("")] = find_field(entry, 2).value_or("");
+        break;
+      }
+      case 14: is_external = in.integer() == 1; break;
+      default: break;
+    }
+  }
+  if (!is_external) tensor.external.clear();
+  return tensor;
+}
+
+Bytes TensorProto::listed_values(DType dtype, std::string& storage) const {
+  std::vector<Bytes> runs;
+  Ints numbers;  // 16-bit floats come as their bits
+  for (Fields in(message); const uint32_t field = in.next();) {
+    if (field == 4 || field == 10) runs.push_back(in.fixed());
+    if (field == 5 || field == 7 || field == 11) in.append(numbers);
+  }
+  if (runs.size() == 1) return runs[0];
+  for (const Bytes run : runs) storage += run;
+  for (const int64_t& number : numbers)
+    storage.append(reinterpret_cast<const char*>(&number), size_of(dtype));
+  return storage;
+}
+
+ModelProto parse_model(Bytes message) {
+  ModelProto model;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    if (field == 1) in.integer();  // the version: other frameworks' files have something else here
+    if (field == 7) model.graph = parse_graph(in.bytes());
+    if (field != 8) continue;
+    Bytes domain;
+    int64_t version = 0;
+    for (Fields opset(in.bytes()); const uint32_t entry = opset.next();) {
+      if (entry == 1) domain = opset.bytes();
+      if (entry == 2) version = opset.integer();
+    }
+    if (is_default_domain(domain)) model.opset = version;
+  }
+  return model;
+}
+
+bool is_default_domain(Bytes domain) { return domain.empty() || domain == "ai.onnx"; }
+
+DType dtype_from(int64_t onnx_type) {
+  using enum DType;
+  constexpr std::pair<int64_t, DType> types[] = {{1, f32},  {2, u8},   {3, i8},      {4, u16},  {5, i16},
+                                                 {6, i32},  {7, i64},  {9, boolean}, {10, f16}, {11, f64},
+                                                 {12, u32}, {13, u64}, {16, bf16}};
+  for (const auto& [number, dtype] : types) {
+    if (number == onnx_type) return dtype;
+  }
+  const char* what = onnx_type == 0   ? "sequences, maps and optionals"
+                     : onnx_type == 8 ? "strings"
+                     : onnx_type < 16 ? "complex numbers"
+                                      : "8-bit floats and numbers of fewer bits";
+  throw Error(Code::unsupported_operator, fmt::format("{} (ONNX type {}) are not supported", what, onnx_type),
+              "export the model with tensors of ordinary numbers");
+}
+
+}  // namespace omforge::onnx
