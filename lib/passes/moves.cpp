@@ -1,0 +1,41 @@
+// Rules that shorten chains of reshapes, transposes and casts.
+#include "passes/passes.h"
+#include "rewrite/rewrite.h"
+
+namespace omforge {
+namespace {
+
+Value* join_reshapes(Match& m) { return m.reshape(m["x"], m.root().output()->type.sizes()); }
+
+Value* join_transposes(Match& m) {
+  Ints order = m.root().attr<Ints>("perm");
+  for (int64_t& axis : order) axis = m.node("first").attr<Ints>("perm")[axis];
+  return m.transpose(m["x"], std::move(order));
+}
+
+Value* transpose_as_reshape(Match& m) {
+  Ints moved = m.root().attr<Ints>("perm");
+  std::erase_if(moved, [&](int64_t axis) { return m["x"]->type.dims[axis] == 1; });
+  return std::ranges::is_sorted(moved) ? join_reshapes(m) : m.decline("it moves elements");
+}
+
+Value* join_casts(Match& m) {
+  const DTypeInfo& from = info(m["x"]->type.dtype);
+  const DTypeInfo& between = info(m["first"]->type.dtype);
+  if (from.kind != between.kind || between.size <= from.size)
+    return m.decline("the first cast may change values");
+  return m.cast(m["x"], m.root().output()->type.dtype);
+}
+
+constexpr Rule rules[] = {
+    {"ReshapeRemovePass", "Reshape(Reshape(x))", join_reshapes, /*exclusive=*/false},
+    {"TransposeTransposeFusion", "TransposeD(first: TransposeD(x))", join_transposes},
+    {"UnchangedTransposeRemovePass", "TransposeD(x)", transpose_as_reshape},
+    {"CastCastFusionPass", "Cast(first: Cast(x))", join_casts, /*exclusive=*/false},
+};
+
+}  // namespace
+
+void simplify_moves(Graph& graph, PassContext&) { apply_rules(graph, rules); }
+
+}  // namespace omforge

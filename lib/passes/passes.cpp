@@ -1,0 +1,40 @@
+#include "passes/passes.h"
+
+#include "ops/verify.h"
+#include "support/error.h"
+
+namespace omforge {
+namespace {
+
+constexpr Pass simplify[] = {
+    {"dead-code", remove_dead_code},
+    {"common-nodes", merge_common_nodes},
+    {"moves", simplify_moves},
+    {"fold-into-weights", fold_into_weights},
+};
+
+constexpr Pass lower[] = {
+    {"precision", choose_precision},
+    {"layout", choose_layouts},
+    {"outputs", separate_outputs},
+    {"dead-code", remove_dead_code},
+};
+
+}  // namespace
+
+std::span<const Pass> simplify_passes() { return simplify; }
+std::span<const Pass> lower_passes() { return lower; }
+
+void run_passes(Graph& graph, std::span<const Pass> passes, PassContext& context) {
+  for (const Pass& pass : passes) {
+    pass.run(graph, context);
+    if (!context.verify_each && &pass != &passes.back()) continue;
+    try {
+      verify(graph);
+    } catch (const Error& error) {
+      fail(Code::internal, "the graph is broken after the pass {}: {}", pass.name, error.headline());
+    }
+  }
+}
+
+}  // namespace omforge

@@ -1,0 +1,84 @@
+// Narrowing float32 nodes to float16, except where that would give a wrong result.
+#include "ops/op.h"
+#include "passes/convert.h"
+#include "passes/passes.h"
+#include "passes/ranges.h"
+
+namespace omforge {
+namespace {
+
+class Narrowing {
+ public:
+  Narrowing(Graph& graph, PassContext& context)
+      : context_(context),
+        converter_(graph),
+        misfits_(context.protect ? find_misfits(graph, context.read_all_weights)
+                                 : std::vector<Misfit>(graph.value_count())),
+        was_float32_(graph.value_count()) {
+    for (const Node& node : graph) {
+      for (const Value& output : node.outputs) was_float32_[output.id] = output.type.dtype == DType::f32;
+    }
+  }
+
+  void visit(Node& node) {
+    if (node.is("Data") || node.is("Const")) return;
+    const bool wide = kind_of(node) == Kind::boundary || must_stay_wide(node) || gains_nothing(node);
+    const DType dtype = wide ? DType::f32 : DType::f16;
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      if (was_float32(node.input(slot)) && kind_of(node) != Kind::cast)
+        converter_.to_dtype(node, slot, dtype);
+    }
+    for (Value& output : node.outputs) {
+      if (was_float32(&output)) output.type.dtype = dtype;
+    }
+    if (kind_of(node) == Kind::cast) node.set_attr("dst_type", info(node.output()->type.dtype).api);
+  }
+
+ private:
+  bool was_float32(const Value* value) const { return value != nullptr && was_float32_[value->id]; }
+
+  bool must_stay_wide(const Node& node) {
+    bool wide = false;
+    std::string_view reason;
+    const auto consider = [&](const Value& value, bool own) {
+      wide |= misfits_[value.id].wide;
+      if (own && reason.empty()) reason = misfits_[value.id].reason;
+    };
+    for (const Value* input : node.inputs()) {
+      if (input != nullptr) consider(*input, kind_of(*input->producer) == Kind::boundary);
+    }
+    for (const Value& output : node.outputs) consider(output, true);
+    if (wide) context_.wide_nodes.push_back(node.name);
+    if (!reason.empty()) context_.causes.push_back({node.name, reason});
+    return wide;
+  }
+
+  // A node that only moves or compares values that are in float32 anyway would just lose digits.
+  bool gains_nothing(const Node& node) const {
+    const bool computes =
+        kind_of(node) != Kind::view && kind_of(node) != Kind::move && was_float32(node.output());
+    const auto is_variable = [&](const Value* input) {
+      return was_float32(input) && input->constant() == nullptr;
+    };
+    const auto is_narrow = [&](const Value* input) {
+      return is_variable(input) && input->type.dtype == DType::f16;
+    };
+    return !computes && std::ranges::any_of(node.inputs(), is_variable) &&
+           std::ranges::none_of(node.inputs(), is_narrow);
+  }
+
+  PassContext& context_;
+  Converter converter_;
+  std::vector<Misfit> misfits_;
+  std::vector<bool> was_float32_;
+};
+
+}  // namespace
+
+void choose_precision(Graph& graph, PassContext& context) {
+  if (context.precision == Precision::origin) return;
+  Narrowing narrowing(graph, context);
+  for (Node& node : graph) narrowing.visit(node);  // conversions go before the node, so they are not visited
+}
+
+}  // namespace omforge

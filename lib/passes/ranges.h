@@ -1,0 +1,20 @@
+// Which float32 values would not survive float16, judged from the graph and its constants alone.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace omforge {
+
+struct Misfit {
+  bool wide = false;
+  std::string_view reason;  // only where the trouble starts
+};
+
+// By value. Unless told to read all, this takes large filters and tables on trust, but for a few samples.
+std::vector<Misfit> find_misfits(const Graph& graph, bool read_all_weights);
+
+// Whether that trust was right, given the largest magnitude that the writer met. If not, the model has to be
+// lowered again with all weights read. So the usual model is still read only once.
+bool suits_half(const Weight& weight, float peak);
+
+}  // namespace omforge

@@ -1,0 +1,4 @@
+sources += files(
+  'pattern.cpp',
+  'rewrite.cpp',
+)
