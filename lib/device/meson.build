@@ -1,0 +1,6 @@
+sources += files(
+  'aicpu.cpp',
+)
+
+sources += custom_target('embedded_library',
+  input: ['embed.py', device_library], output: 'library.cpp', command: [python, '@INPUT@', '@OUTPUT@'])

@@ -1,0 +1,11 @@
+// One conversion, from options to a written file.
+#pragma once
+
+#include "driver/options.h"
+#include "driver/report.h"
+
+namespace omforge {
+
+Report convert(const Options& options);
+
+}  // namespace omforge

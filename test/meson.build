@@ -1,0 +1,17 @@
+test_sources = files(
+  'main.cpp',
+  'om/check_test.cpp',
+  'om/container_test.cpp',
+  'om/inspect_test.cpp',
+  'om/records_test.cpp',
+)
+
+# The library is optimised; optimising the tests too would only slow the build.
+unit_tests = executable('unit_tests', test_sources,
+  dependencies: [library, dependency('catch2')],
+  cpp_args: vector_args,
+  override_options: ['optimization=0'],
+  build_by_default: false)
+
+# The tests tagged [data] are run, or reported as skipped, by test_unit.py.
+test('unit', unit_tests, args: ['~[data]'], timeout: 300)
