@@ -4,3 +4,5 @@ sources += files(
 
 sources += custom_target('embedded_library',
   input: ['embed.py', device_library], output: 'library.cpp', command: [python, '@INPUT@', '@OUTPUT@'])
+
+subdir('refit')

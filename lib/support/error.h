@@ -34,6 +34,7 @@ enum class Code {
   invalid_model = 19025,
   internal = 19999,
   no_device_code = 20001,
+  cannot_refit = 20100,  // ours
 };
 
 class Error : public std::exception {
