@@ -1,9 +1,18 @@
 test_sources = files(
   'main.cpp',
+  'core/copy_test.cpp',
+  'core/maths_test.cpp',
+  'ir/dim_test.cpp',
   'om/check_test.cpp',
   'om/container_test.cpp',
   'om/inspect_test.cpp',
   'om/records_test.cpp',
+  'ops/verify_test.cpp',
+  'passes/lower_test.cpp',
+  'passes/simplify_test.cpp',
+  'plan/plan_test.cpp',
+  'support/support_test.cpp',
+  'tensor/weight_test.cpp',
 )
 
 # The library is optimised; optimising the tests too would only slow the build.

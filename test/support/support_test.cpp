@@ -1,0 +1,47 @@
+#include <atomic>
+#include <catch2/catch.hpp>
+
+#include "support/error.h"
+#include "support/mapped_file.h"
+#include "support/output_file.h"
+#include "support/parallel.h"
+#include "support/text.h"
+#include "test_support.h"
+
+namespace omforge {
+namespace {
+
+TEST_CASE("an output appears only when it is committed") {
+  const ScratchFolder folder;
+  const auto path = folder.path() / "new" / "file";
+  write_file(path, "old");
+  {
+    const OutputFile abandoned(path, 3);
+    abandoned.write(0, "bad");
+  }
+  CHECK(MappedFile::open(path)->bytes() == "old");
+  write_file(path, "newer");
+  CHECK(MappedFile::open(path)->bytes() == "newer");
+  CHECK(std::distance(std::filesystem::directory_iterator(path.parent_path()), {}) == 1);
+}
+
+TEST_CASE("parallel work does each index once, may nest, and passes on a failure") {
+  std::vector<std::atomic<int>> visits(400);
+  parallel_for(20, [&](int64_t i, int) { parallel_for(20, [&](int64_t j, int) { ++visits[i * 20 + j]; }); });
+  CHECK(std::ranges::all_of(visits, [](const std::atomic<int>& count) { return count == 1; }));
+  CHECK_THROWS_WITH(parallel_for(100, [](int64_t i, int) { require(i != 57, "at {}", i); }), "at 57");
+}
+
+TEST_CASE("names stay text in a terminal and in a shell") {
+  CHECK(printable("a\x1b[2J\n\xc2\x9b输入") == "a\\x1b[2J\\x0a\\u009b输入");
+  CHECK(shell_word("--input_shape=x:1,3") == "--input_shape=x:1,3");
+  CHECK(shell_word("it's $(x);") == R"('it'\''s $(x);')");
+}
+
+TEST_CASE("a near word is suggested, and a far one is not") {
+  CHECK(nearest("ouptut", {"model", "output"}) == "output");
+  CHECK(nearest("banana", {"model", "output"}).empty());
+}
+
+}  // namespace
+}  // namespace omforge
