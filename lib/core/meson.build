@@ -15,7 +15,8 @@ endif
 core = static_library('core', core_sources, 'dispatch.cpp',
   include_directories: lib_includes, dependencies: header_libraries, cpp_args: core_args + vector_args)
 
-# The same sources for the chip's ARM core. Linking with -nostdlib and -z defs proves that they import nothing.
+# The same sources for the chip's ARM core. Meson adds ccache only to the host's compiler.
+ccache = find_program('ccache', required: false)
 arm_compiler = find_program('aarch64-linux-gnu-g++')
 arm_args = [
   '-std=c++20', '-march=armv8-a', '-mtune=cortex-a53', '-DNDEBUG', '-DHWY_COMPILE_ONLY_STATIC', '-fPIC',
@@ -23,15 +24,23 @@ arm_args = [
   '-ffunction-sections', '-fdata-sections', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables',
   '-I' + meson.project_source_root() / 'lib',
 ] + core_args + float_args
-arm_object = generator(arm_compiler,
+arm_object = generator(ccache.found() ? ccache : find_program('env'),
   output: '@BASENAME@.o',
   depfile: '@BASENAME@.d',
-  arguments: arm_args + ['@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
-device_library = custom_target('device_library',
+  arguments: [arm_compiler.full_path()] + arm_args + [
+    '@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+  ])
+arm_core = custom_target('arm_core',
   input: [
     arm_object.process(core_sources),
     arm_object.process('device_entry.cpp', extra_args: ['-fno-builtin', '-fno-tree-loop-distribute-patterns']),
   ],
+  output: 'arm_core.o',
+  command: [arm_compiler, '-r', '@INPUT@', '-o', '@OUTPUT@'])
+
+# Linking with -nostdlib and -z defs proves that the library imports nothing.
+device_library = custom_target('device_library',
+  input: arm_core,
   output: 'device.so',
   depend_files: 'device.map',
   command: [
