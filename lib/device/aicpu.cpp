@@ -8,7 +8,7 @@ namespace {
 
 // A task is killed after 28 s, and a stream holds about 2,000. The costs are estimates, so both get a margin.
 constexpr double second = 1e9;
-constexpr double usual_budget = 1 * second;
+constexpr double usual_budget = 0.1 * second;
 constexpr double largest_budget = 10 * second;
 constexpr double most_tasks = 1000;
 
