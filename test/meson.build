@@ -24,3 +24,5 @@ unit_tests = executable('unit_tests', test_sources,
 
 # The tests tagged [data] are run, or reported as skipped, by test_unit.py.
 test('unit', unit_tests, args: ['~[data]'], timeout: 300)
+
+subdir('device')
