@@ -14,7 +14,12 @@ enum class Code {
   bad_value = 10001,
   bad_shape_syntax = 10002,
   bad_parameter = 10003,
+  missing_path = 10004,
+  not_true_or_false = 10005,
+  not_zero_or_one = 10006,
   bad_framework = 10007,
+  missing_weight = 10008,
+  gear_conflict = 10009,
   bad_log_level = 10010,
   dim_not_positive = 10011,
   dim_too_large = 10013,
@@ -23,9 +28,13 @@ enum class Code {
   not_an_input = 10017,
   path_too_long = 10021,
   output_is_folder = 10022,
+  bad_single_op_path = 10023,
   unloadable_model = 10041,
+  compression_conflict = 10047,
   missing_flag = 10054,
   unsupported_option = 10055,
+  precision_conflict = 10056,
+  needless_framework = 10057,
   unreadable_file = 13000,
   unwritable_file = 13004,
   empty_graph = 16001,
@@ -34,7 +43,10 @@ enum class Code {
   invalid_model = 19025,
   internal = 19999,
   no_device_code = 20001,
-  cannot_refit = 20100,  // ours
+  // Ours.
+  cannot_refit = 20100,
+  vendor_failed = 20101,
+  bad_vendor_output = 20102,
 };
 
 class Error : public std::exception {
@@ -47,6 +59,7 @@ class Error : public std::exception {
 
   // Names the place, such as a node, unless a deeper caller already has.
   void locate(std::string place);
+  bool has_place() const { return !place_.empty(); }
 
   // What went wrong, after the place.
   std::string headline() const;
