@@ -96,8 +96,8 @@ double pow(double base, double exponent) {
     }
     return exponent < 0 ? 1 / result : result;
   }
-  if (base < 0 && !whole) return nan;
-  if (exponent == 0.5) return sqrt(base);
+  if (base < 0 && base > -infinity && !whole) return nan;
+  if (exponent == 0.5) return sqrt(abs(base));
   const double size = abs(base) == 1 ? 1 : exp(exponent * log(abs(base)));
   return whole && floor(exponent / 2) != exponent / 2 ? with_sign(size, base) : size;
 }

@@ -88,6 +88,7 @@ Weight Weight::cast(DType dtype) const {
 }
 
 Weight Weight::laid_out(const Layout& layout) const {
+  if (layout == layout_) return *this;
   ensure(layout_.plain() && Storage::suits(layout, dims_), "a constant does not suit its layout");
   const bool joins_axes =
       layout.format == Format::fractal_z_c04 || (layout.origin == Format::nd && dims_.size() > 3);
