@@ -59,7 +59,7 @@ class Network:
         ]
         results = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "network", inputs, results, self.constants)
-        return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", self.opset)])
+        return helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", self.opset)])
 
     def save(self, folder: Path, *outputs: str) -> Path:
         path = folder / "model.onnx"

@@ -99,7 +99,7 @@ LAYERS += [resize, product, transpose]
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_network(tmp_path, seed):
-    net = Network(seed)
+    net = Network(seed, opset=22)
     shape = (pick(net, 1, 2), pick(net, 1, 3, 16, 18, 48), *pick(net, (9, 7), (9, 7), (20, 13), (30,), (4, 5, 6)))
     values = [net.input(net.normal(*shape))]
     while len(values) < 7 and np.prod(shape) < 100_000:
