@@ -6,10 +6,10 @@
 namespace omforge {
 namespace {
 
-// A task is killed after 28 s, and a stream holds about 2,000. The costs are estimates, so both get a margin.
+// A task is killed after 28 s, and a stream holds about 2,000. A kernel can take ten times its estimate.
 constexpr double second = 1e9;
 constexpr double usual_budget = 0.1 * second;
-constexpr double largest_budget = 10 * second;
+constexpr double largest_budget = 2.5 * second;
 constexpr double most_tasks = 1000;
 
 double budget_for(const Program& program) {
@@ -22,9 +22,11 @@ double budget_for(const Program& program) {
   }
   const double budget = std::max(usual_budget, total / most_tasks);
   if (budget + longest_unit <= largest_budget) return budget;
-  throw Error(Code::no_device_code,
-              fmt::format("the model is too large for the chip's ARM core: a run would take about {:.0f} s",
-                          total / second),
+  const std::string reason =
+      longest_unit > budget
+          ? fmt::format("a step that cannot be split would take about {:.0f} s", longest_unit / second)
+          : fmt::format("a run would take about {:.0f} s", total / second);
+  throw Error(Code::no_device_code, "the model is too large for the chip's ARM core: " + reason,
               "convert where the vendor's compiler is installed, or give --kernels=none for a file that runs "
               "on the host");
 }
