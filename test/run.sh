@@ -9,7 +9,7 @@ if [[ -n ${OMFORGE_TEST_DATA:-} ]]; then
 fi
 cd "$(dirname "$0")/.."
 
-tools/setup.sh test/unit_tests test/device/loader
+tools/setup.sh test/unit_tests test/device/loader test/device/golden
 
 tools/install_packages.sh python3-venv
 [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv

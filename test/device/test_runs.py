@@ -127,3 +127,28 @@ def test_index_out_of_range_fails_the_task(index, tmp_path):
     assert edges.tolist() == [[6, 7], [0, 1]]
     with pytest.raises(emulator.TaskError, match="task 0"):
         emulator.run(om, [x, np.array([0, index])])
+
+
+def product(rows, depth, columns):
+    operands = f"float[{rows},{depth}] a, float[{depth},{columns}] b"
+    return f"({operands}) => (float[{rows},{columns}] y) {{ y = MatMul(a, b) }}"
+
+
+def test_long_run_still_fits_in_a_stream(tmp_path):
+    _, om = convert_graph(product(8192, 8192, 8192), tmp_path)
+    assert 100 < len(OmFile(om).tasks.task) < 2000
+
+
+@pytest.mark.parametrize(
+    ("graph", "reason"),
+    [(product(1 << 15, 1 << 15, 1 << 15), "a run would take"), (product(64, 1 << 23, 64), "cannot be split")],
+    ids=["in all", "in one step"],
+)
+def test_work_that_no_task_list_can_hold_is_refused(graph, reason, tmp_path):
+    with pytest.raises(harness.CommandError, match=f"(?s)too large.*{reason}.*vendor's compiler"):
+        convert_graph(graph, tmp_path)
+
+
+def test_layouts_and_casts_match_the_vendors_bit_for_bit(data):
+    done = harness.succeed(*emulator.QEMU, emulator.PROGRAMS / "golden", data / "layouts")
+    assert done.stdout.splitlines() == ["293 layouts", "143 casts"]
