@@ -2,6 +2,7 @@
 """Writes classifier.onnx, a small image classifier with seeded random weights, and image.npy, an input.
 
 It is untrained, but is built as real classifiers are, so that converting it takes the usual path.
+retrained.onnx is the same network with other weights, for trying a refit.
 """
 
 import math
@@ -89,6 +90,7 @@ def main() -> None:
     onnx.checker.check_model(model, full_check=True)
     onnx.save(model, folder / "classifier.onnx")
     np.save(folder / "image.npy", random.uniform(-1, 1, (1, 3, SIZE, SIZE)).astype(np.float32))
+    onnx.save(classifier(random), folder / "retrained.onnx")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,11 @@ def test_library_asks_nothing_of_the_system(library):
     assert not re.search(r"NEEDED|VERNEED|TEXTREL|INIT_ARRAY|INTERP|TLS|RWE", headers)
 
 
+def test_library_suits_a_system_with_large_pages(library):
+    segments = binutil("readelf", "--program-headers", "--wide", library).splitlines()
+    assert {line.split()[-1] for line in segments if "LOAD" in line} == {"0x10000"}
+
+
 def test_library_is_under_a_megabyte(library):
     assert library.stat().st_size < 1_000_000
 
