@@ -1,10 +1,2 @@
-sources += files(
-  'clean.cpp',
-  'convert.cpp',
-  'fuse_weights.cpp',
-  'layout.cpp',
-  'moves.cpp',
-  'passes.cpp',
-  'precision.cpp',
-  'ranges.cpp',
-)
+sources += files('clean.cpp', 'convert.cpp', 'fuse_weights.cpp', 'layout.cpp', 'moves.cpp', 'passes.cpp',
+                 'precision.cpp', 'ranges.cpp', )

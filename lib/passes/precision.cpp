@@ -41,8 +41,10 @@ class Narrowing {
     bool wide = false;
     std::string_view reason;
     const auto consider = [&](const Value& value, bool own) {
-      wide |= misfits_[value.id].wide;
-      if (own && reason.empty()) reason = misfits_[value.id].reason;
+      const Misfit& misfit = misfits_[value.id];
+      if (!misfit.wide && !(misfit.precise && value.producer == &node)) return;
+      wide = true;
+      if (own && reason.empty()) reason = misfit.reason;
     };
     for (const Value* input : node.inputs()) {
       if (input != nullptr) consider(*input, kind_of(*input->producer) == Kind::boundary);

@@ -4,6 +4,7 @@
 #include "passes/ranges.h"
 
 #include <cmath>
+#include <set>
 
 #include "ops/cube.h"
 #include "ops/op.h"
@@ -25,6 +26,17 @@ struct Estimate {
 };
 
 constexpr Estimate unit{1, 1};
+
+// Why a node wants an input in float32. Each reaches back to the last convolutions and products at most.
+enum class Need {
+  digits,
+  small_sums,  // beside an epsilon; it is squaring that makes them small
+  range,       // the constants that it meets suggest that it is out of float16's range
+};
+
+bool sums_products(const Node& node) {
+  return kind_of(node) == Kind::convolution || kind_of(node) == Kind::product;
+}
 
 // Infinities are left out, since float16 has them too.
 Estimate measure(const Weight& weight) {
@@ -62,6 +74,18 @@ double sampled_magnitude(const Weight& weight) {
 
 bool is_trusted(const Weight& weight) { return weight.size() > most_elements_read; }
 
+// Whether a root, reciprocal or logarithm of the value is taken, perhaps after a reshape or a broadcast.
+bool must_not_be_zero(const Value& value, int moves_followed = 2) {
+  return std::ranges::any_of(value.uses, [&](const Use& use) {
+    const Node& user = *use.node;
+    if (kind_of(user) == Kind::view || kind_of(user) == Kind::move) {
+      return moves_followed > 0 && must_not_be_zero(*user.output(), moves_followed - 1);
+    }
+    if (user.is("RealDiv")) return use.slot == 1;
+    return user.is("Sqrt") || user.is("Rsqrt") || user.is("Reciprocal") || user.is("Log") || user.is("Pow");
+  });
+}
+
 class Analysis {
  public:
   Analysis(const Graph& graph, bool read_all)
@@ -69,6 +93,7 @@ class Analysis {
 
   std::vector<Misfit> run() && {
     for (const Node& node : graph_) {
+      current_ = &node;
       if (node.outputs.empty() || node.output()->type.dtype != DType::f32) {
         if (kind_of(node) == Kind::cast && is_integer(node.output()->type.dtype))
           demand(node.input(0), "it is rounded to whole numbers");
@@ -115,23 +140,27 @@ class Analysis {
     if (misfit.reason.empty()) misfit.reason = reason;
   }
 
-  // Asks for a value in float32, and so for those that it is made from, back to the last sums of products.
-  void demand(const Value* value, std::string_view reason) {
+  // Asks that the node at hand gets an input in float32, computed in float32 from as far back as matters.
+  void demand(const Value* value, std::string_view reason, Need need = Need::digits) {
     if (value->type.dtype != DType::f32) return;
-    mark(*value, reason);
-    demanded_.push_back(value);
+    Misfit& own = misfits_[current_->output()->id];
+    own.precise = true;
+    if (own.reason.empty()) own.reason = reason;
+    demands_.push_back({value, need});
   }
 
   void spread_demands() {
-    std::vector<bool> seen(graph_.value_count());
-    while (!demanded_.empty()) {
-      const Node& node = *demanded_.back()->producer;
-      demanded_.pop_back();
-      if (seen[node.output()->id] || kind_of(node) == Kind::convolution || kind_of(node) == Kind::product)
-        continue;
-      seen[node.output()->id] = true;
+    std::set<std::pair<size_t, Need>> seen;
+    while (!demands_.empty()) {
+      const auto [value, need] = demands_.back();
+      demands_.pop_back();
+      if (value->type.dtype != DType::f32 || !seen.emplace(value->id, need).second) continue;
+      (need == Need::range ? misfits_[value->id].wide : misfits_[value->id].precise) = true;
+      const Node& node = *value->producer;
+      const bool squares = node.is("Square") || (node.is("Mul") && node.input(0) == node.input(1));
+      if (sums_products(node) || (squares && need == Need::small_sums)) continue;
       for (const Value* input : node.inputs()) {
-        if (input != nullptr && input->constant() == nullptr) demand(input, "");
+        if (input != nullptr && input->constant() == nullptr) demands_.push_back({input, need});
       }
     }
   }
@@ -150,10 +179,7 @@ class Analysis {
   }
 
   Estimate constant(const Value& value) const {
-    const auto is_table = [](const Use& use) {
-      return kind_of(*use.node) == Kind::convolution || kind_of(*use.node) == Kind::product ||
-             use.node->is("GatherV2");
-    };
+    const auto is_table = [](const Use& use) { return sums_products(*use.node) || use.node->is("GatherV2"); };
     const bool trusted =
         !read_all_ && is_trusted(*value.constant()) && std::ranges::all_of(value.uses, is_table);
     if (trusted) return unit;
@@ -205,8 +231,7 @@ class Analysis {
       if (const Weight* weight = node.input(slot)->constant()) {
         if (factor.bound > 0 && factor.bound < tiny) {
           gain *= factor.bound * root_depth;
-          mark(*node.input(slot), "its values are too small for float16");
-          demand(node.input(1 - slot), "the tiny weights that follow suggest large values");
+          demand(node.input(1 - slot), "its tiny weights suggest a very large input", Need::range);
         } else if (const double sampled = sampled_magnitude(*weight) * root_depth; sampled > 8) {
           gain *= sampled;
         }
@@ -218,14 +243,18 @@ class Analysis {
     typical = gain == 1 && typical > tiny && typical < ordinary_bound ? 1 : typical * gain;
     if (node.input(2) != nullptr)
       typical = std::max(typical, in(node, 2).bound > ordinary_bound ? in(node, 2).bound / headroom : 0);
-    return {typical, std::max(ordinary_bound, headroom * typical)};
+    // Two activations may be alike, and their products then add up instead of cancelling.
+    const bool both_vary = node.input(0)->constant() == nullptr && node.input(1)->constant() == nullptr;
+    const double alike = both_vary ? 2 * root_depth * std::min(in(node, 0).bound, in(node, 1).bound) : 0;
+    return {typical, std::max({ordinary_bound, headroom * typical, alike > half_max ? alike : 0})};
   }
 
   Estimate scaled(const Node& node, size_t slot, const Estimate& factor) {
     const Estimate& x = in(node, slot);
     if (factor.bound > 0 && factor.bound < half_min_normal) {
-      mark(*node.output(), "its factor is too small for float16");
-      demand(node.input(slot), "");
+      demand(node.input(slot), "its factor is too small for float16", Need::range);
+    } else if (factor.typical > half_max) {
+      demand(node.input(slot), "its factor is too large for float16");
     }
     if (factor.bound == 0) return {};
     return {x.typical * factor.typical,
@@ -275,9 +304,9 @@ class Analysis {
   Estimate guarded(const Node& node, Estimate result) {
     for (size_t slot = 0; slot < 2; ++slot) {
       const Weight* epsilon = scalar(node, slot);
-      if (epsilon == nullptr || !(epsilon->at(0) > 0)) continue;
+      if (epsilon == nullptr || !(epsilon->at(0) > 0) || !must_not_be_zero(*node.output())) continue;
       result.least = std::max(result.least, epsilon->at(0));
-      if (result.least < half_min_normal) demand(node.input(1 - slot), "");
+      if (result.least < half_min_normal) demand(node.input(1 - slot), "", Need::small_sums);
     }
     return result;
   }
@@ -336,7 +365,8 @@ class Analysis {
   bool read_all_;
   std::vector<Estimate> estimates_;
   std::vector<Misfit> misfits_;
-  std::vector<const Value*> demanded_;
+  const Node* current_ = nullptr;
+  std::vector<std::pair<const Value*, Need>> demands_;
 };
 
 }  // namespace

@@ -6,7 +6,8 @@
 namespace omforge {
 
 struct Misfit {
-  bool wide = false;
+  bool wide = false;        // out of range: its producer and all its users need float32
+  bool precise = false;     // a later node needs all its digits: its producer needs float32
   std::string_view reason;  // only where the trouble starts
 };
 

@@ -1,0 +1,152 @@
+"""Networks that plain float16 breaks are right at the default precision, and ordinary ones stay narrow."""
+
+import numpy as np
+import onnx
+import pytest
+
+import harness
+from harness import FP16
+from networks import Network
+from om_file import OmFile
+
+WIRE_FLOAT16 = 2
+
+
+def layer_norm_of_large_values(net):
+    x = net.input(net.normal(4, 512, scale=200))
+    centred = net.Sub(x, net.ReduceMean(x, [-1]))
+    return net.Div(centred, net.Sqrt(net.Add(net.ReduceMean(net.Pow(centred, 2.0), [-1]), 1e-5)))
+
+
+def unit_length_of_small_values(net):
+    x = net.input(net.normal(4, 64, scale=1e-5))
+    return net.Div(x, net.Clip(net.ReduceL2(x, [-1]), 1e-12))
+
+
+def inverse_root_of_zero(net):
+    x = net.Relu(net.input(np.float32([[-1, -2], [1, 2]])))
+    return net.Mul(x, net.Reciprocal(net.Sqrt(net.Add(net.ReduceMean(net.Mul(x, x), [-1]), 1e-12))))
+
+
+def long_sum(net):
+    return net.Div(net.ReduceSum(net.Sigmoid(net.input(net.normal(2, 200_000))), [-1]), 1000.0)
+
+
+def mask(net):
+    hidden = net.Sub(1.0, net.Cast(net.input(np.int64([[1, 1, 0, 0]])), to=onnx.TensorProto.FLOAT))
+    return net.Softmax(net.Add(net.input(net.normal(3, 4)), net.Mul(hidden, float(np.finfo(np.float32).min))))
+
+
+def spelt_out_softmax(net):
+    powers = net.Exp(net.input(net.normal(4, 10, scale=10)))
+    return net.Div(powers, net.ReduceSum(powers, [-1]))
+
+
+def logarithm_of_probabilities(net):
+    return net.Log(net.Softmax(net.input(net.normal(4, 10, scale=8))))
+
+
+def large_whole_numbers(net):
+    ids = net.Cast(net.input(np.int32([2049, 4097, 70001])), to=onnx.TensorProto.FLOAT)
+    return net.Cast(net.Add(ids, 2.0), to=onnx.TensorProto.INT32)
+
+
+def positions_as_angles(net):
+    return net.Sin(net.Mul(net.input(np.float32([1001, 2003, 3001, 4001])), 1.3))
+
+
+def two_filters(net, first, second, size=1):
+    x = net.Conv(net.input(net.normal(1, 32, 6, 6, scale=size)), net.filter(32, 32, 3, 3, scale=first))
+    return net.Conv(net.Relu(x), net.filter(32, 32, 3, 3, scale=second))
+
+
+def huge_then_tiny_filter(net):
+    return two_filters(net, 1e7, 1e-7)
+
+
+def tiny_then_huge_filter(net):
+    return two_filters(net, 1e-8, 1e8)
+
+
+def tiny_filter_for_huge_input(net):
+    return two_filters(net, 1, 1e-6, size=1e6)
+
+
+def one_huge_weight(net):
+    weights = net.filter(64, 64)
+    weights[30, 30] = 1e6
+    return net.MatMul(net.input(net.normal(2, 64)), weights)
+
+
+def growth_through_layers(net):
+    x = net.input(net.normal(1, 32, 12, 12))
+    for _ in range(5):
+        x = net.Relu(net.Conv(x, net.normal(32, 32, 3, 3)))
+    return x
+
+
+def batch_norm_of_huge_values(net):
+    x = net.Relu(net.input(net.normal(1, 4, 6, 6, scale=1e5)))
+    ones = np.ones(4, np.float32)
+    return net.BatchNormalization(x, ones, 0 * ones, 4e4 * ones, 1e10 * ones)
+
+
+def batch_norm_of_tiny_values(net):
+    x = net.Relu(net.input(net.normal(1, 4, 6, 6, scale=1e-7)))
+    ones = np.ones(4, np.float32)
+    return net.BatchNormalization(x, ones, 0 * ones, 4e-8 * ones, 1e-14 * ones, epsilon=1e-20)
+
+
+def scaled_up_and_back(net):
+    return net.Mul(net.Relu(net.Mul(net.input(net.normal(40)), 50000.0)), 0.001)
+
+
+def gram_matrix_of_pixels(net):
+    x = net.input(np.abs(net.normal(8, 4096, scale=20)))
+    return net.Div(net.MatMul(x, net.Transpose(x)), 4096.0)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        layer_norm_of_large_values,
+        unit_length_of_small_values,
+        inverse_root_of_zero,
+        long_sum,
+        mask,
+        spelt_out_softmax,
+        logarithm_of_probabilities,
+        large_whole_numbers,
+        positions_as_angles,
+        huge_then_tiny_filter,
+        tiny_then_huge_filter,
+        tiny_filter_for_huge_input,
+        one_huge_weight,
+        growth_through_layers,
+        batch_norm_of_huge_values,
+        batch_norm_of_tiny_values,
+        scaled_up_and_back,
+        gram_matrix_of_pixels,
+    ],
+)
+def test_protection_is_needed_and_enough(tmp_path, build):
+    net = Network()
+    output = build(net)
+    net.check(tmp_path, FP16, output)
+    with pytest.raises(AssertionError, match="relative error"):
+        net.check(tmp_path, FP16, output, flags=["--auto_keep_dtype=0"])
+
+
+def test_the_summary_says_which_nodes_and_why(tmp_path):
+    net = Network()
+    model = net.save(tmp_path, spelt_out_softmax(net))
+    done = harness.succeed(harness.OMFORGE, f"--model={model}", "--framework=5", *FP16.flags, "--output=m", cwd=tmp_path)
+    assert "3 node(s)" in done.stdout
+    assert 'from "Exp_0": its values can exceed 65504' in done.stdout
+
+
+@pytest.mark.parametrize("case", ["mnist", "ultraface", "yunet", "ppocr-cls", "superres", "vittrack"])
+def test_real_convolutions_stay_in_float16(data, tmp_path, case):
+    folder = data / "models" / f"onnx-{case}"
+    om = OmFile(harness.convert([*harness.case_args(folder), *FP16.flags], tmp_path / "m", cwd=folder))
+    assert {op.output_desc[0].dtype for op in om.ops("Conv2D")} == {WIRE_FLOAT16}
