@@ -1,5 +1,7 @@
 // Rules that move BatchNorm, scales, biases and padding into convolutions and matrix products.
 // The arithmetic is in float32, and a filter is not read: its recipe gains a factor.
+#include "passes/fuse_weights.h"
+
 #include <cmath>
 
 #include "ops/cube.h"
@@ -10,57 +12,15 @@
 namespace omforge {
 namespace {
 
-// y = x * factor + offset, for each channel. Either list may be empty.
-struct Affine {
-  Floats factors, offsets;
-};
-
-// A constant as a number for each channel of the node "c", if that is all it varies by.
-std::optional<Floats> per_channel(const Match& m, std::string_view capture) {
-  const Type& y = m["c"]->type;
-  const Weight& weight = m.weight(capture);
-  const int64_t axis = channel_axis(m.node("c"));
-  const int64_t own_axis = axis - (y.rank() - std::ssize(weight.dims()));
-  if (m.root().output()->type != y) return std::nullopt;
-  if (weight.size() == 1) return Floats(y.dims[axis].value(), static_cast<float>(weight.at(0)));
+// A constant as a number for each channel of `x`, if that is all it varies by.
+std::optional<Floats> per_channel(const Weight& weight, const Type& x, int64_t axis) {
+  const int64_t own_axis = axis - (x.rank() - std::ssize(weight.dims()));
+  if (weight.size() == 1) return Floats(x.dims[axis].value(), static_cast<float>(weight.at(0)));
   if (own_axis < 0 || weight.dims()[own_axis] != weight.size()) return std::nullopt;
   return weight.floats();
 }
 
-Value* absorb(Match& m, Affine affine) {
-  const Node& node = m.node("c");
-  Value* weights = node.input(1);
-  Value* bias = node.input(2);
-  if (bias != nullptr && bias->constant() == nullptr) return m.decline("the bias is not a constant");
-  if (!std::ranges::all_of(affine.factors, [](float factor) { return std::isfinite(factor); })) {
-    return m.decline("a factor is not finite");
-  }
-  if (!affine.factors.empty()) weights = m.constant(scaled_by_channel(node, affine.factors));
-  if (bias != nullptr) {
-    const Floats old = bias->constant()->floats();
-    affine.offsets.resize(old.size());
-    for (size_t i = 0; i < old.size(); ++i)
-      affine.offsets[i] += affine.factors.empty() ? old[i] : old[i] * affine.factors[i];
-  }
-  if (!affine.offsets.empty())
-    bias = m.constant(Weight::list(std::move(affine.offsets)).cast(m["c"]->type.dtype));
-  return m.like(node, {node.input(0), weights, bias});
-}
-
-Value* absorb_scale(Match& m) {
-  std::optional<Floats> factors = per_channel(m, "k");
-  if (!factors) return m.decline("the factor is not one for each channel");
-  if (m.root().is("RealDiv")) std::ranges::for_each(*factors, [](float& factor) { factor = 1 / factor; });
-  return absorb(m, {.factors = std::move(*factors)});
-}
-
-Value* absorb_bias(Match& m) {
-  std::optional<Floats> offsets = per_channel(m, "k");
-  if (!offsets) return m.decline("the term is not one for each channel");
-  if (m.root().is("Sub")) std::ranges::for_each(*offsets, [](float& offset) { offset = -offset; });
-  return absorb(m, {.offsets = std::move(*offsets)});
-}
-
+// With this order of rounding, folded filters and biases equal the vendor's to the bit.
 Affine batch_norm_as_affine(const Node& node) {
   const auto values = [&](size_t slot) { return node.input(slot)->constant()->floats(); };
   Affine affine{values(1), values(2)};
@@ -74,9 +34,21 @@ Affine batch_norm_as_affine(const Node& node) {
   return affine;
 }
 
-Value* absorb_batch_norm(Match& m) {
-  if (channel_axis(m.node("c")) != 1) return m.decline("it runs along another axis than the product's bias");
-  return absorb(m, batch_norm_as_affine(m.root()));
+Value* absorb(Match& m) {
+  const Node& node = m.node("c");
+  Value* weights = node.input(1);
+  Value* bias = node.input(2);
+  const std::optional<Affine> next = as_affine(m.root(), *m["c"], channel_axis(node));
+  if (!next) return m.decline("its constants are not one for each channel");
+  if (bias != nullptr && bias->constant() == nullptr) return m.decline("the bias is not a constant");
+  if (!std::ranges::all_of(next->factors, [](float factor) { return std::isfinite(factor); })) {
+    return m.decline("a factor is not finite");
+  }
+  Affine affine = Affine{.offsets = bias != nullptr ? bias->constant()->floats() : Floats{}}.then(*next);
+  if (!affine.factors.empty()) weights = m.constant(scaled_by_channel(node, affine.factors));
+  if (!affine.offsets.empty())
+    bias = m.constant(Weight::list(std::move(affine.offsets)).cast(m["c"]->type.dtype));
+  return m.like(node, {node.input(0), weights, bias});
 }
 
 // What is left over becomes one multiply-add, which works in any layout.
@@ -106,15 +78,43 @@ Value* absorb_pad(Match& m) {
 
 constexpr Rule rules[] = {
     {"ConvBatchnormFusionPass", "BatchNorm(c: convolution|product(x, const), const, const, const, const)",
-     absorb_batch_norm},
+     absorb},
     {"BatchNormBnInferFusionPass", "BatchNorm(x, const, const, const, const)", precompute_batch_norm},
-    {"AConv2dMulFusion", "Mul|RealDiv(c: convolution|product(x, const), k: const)", absorb_scale},
-    {"TBEConvAddFusion", "Add|Sub(c: convolution(), k: const)", absorb_bias},
-    {"MatMulBiasAddFusionPass", "Add|Sub(c: product(), k: const)", absorb_bias},
+    {"AConv2dMulFusion", "Mul|RealDiv(c: convolution|product(x, const), k: const)", absorb},
+    {"TBEConvAddFusion", "Add|Sub(c: convolution(), k: const)", absorb},
+    {"MatMulBiasAddFusionPass", "Add|Sub(c: product(), k: const)", absorb},
     {"PadConv2dFusionPass", "Conv2D|Conv3D(p: PadV3(x))", absorb_pad, /*exclusive=*/false},
 };
 
 }  // namespace
+
+Affine Affine::then(Affine next) const {
+  const auto factor = [&](size_t i) { return next.factors.empty() ? 1 : next.factors[i]; };
+  if (next.offsets.empty()) next.offsets.resize(offsets.size());
+  for (size_t i = 0; i < offsets.size(); ++i) next.offsets[i] += offsets[i] * factor(i);
+  if (next.factors.empty()) next.factors.resize(factors.size(), 1);
+  for (size_t i = 0; i < factors.size(); ++i) next.factors[i] *= factors[i];
+  return next;
+}
+
+std::optional<Affine> as_affine(const Node& node, const Value& x, int64_t channel_axis) {
+  const auto is_constant = [](const Value* input) {
+    return input != nullptr && input->constant() != nullptr;
+  };
+  const int64_t constants = std::ranges::count_if(node.inputs(), is_constant);
+  const bool x_first = node.input(0) == &x;
+  if (node.is("BatchNorm") && x_first && constants == 4 && channel_axis == 1)
+    return batch_norm_as_affine(node);
+
+  const bool scales = node.is("Mul") || (node.is("RealDiv") && x_first);
+  const bool shifts = node.is("Add") || (node.is("Sub") && x_first);
+  if (!(scales || shifts) || constants != 1 || node.output()->type != x.type) return std::nullopt;
+  std::optional<Floats> values = per_channel(*node.input(x_first ? 1 : 0)->constant(), x.type, channel_axis);
+  if (!values) return std::nullopt;
+  if (node.is("RealDiv")) std::ranges::for_each(*values, [](float& factor) { factor = 1 / factor; });
+  if (node.is("Sub")) std::ranges::for_each(*values, [](float& offset) { offset = -offset; });
+  return scales ? Affine{.factors = std::move(*values)} : Affine{.offsets = std::move(*values)};
+}
 
 void fold_into_weights(Graph& graph, PassContext&) { apply_rules(graph, rules); }
 
