@@ -1,1 +1,11 @@
-sources += files()
+sources += files(
+  'changes.cpp',
+  'compiled.cpp',
+  'forms.cpp',
+  'likeness.cpp',
+  'locate.cpp',
+  'output.cpp',
+  'precision.cpp',
+  'refit.cpp',
+  'retraining.cpp',
+)

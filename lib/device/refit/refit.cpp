@@ -1,0 +1,29 @@
+#include "device/refit/refit.h"
+
+#include "device/refit/output.h"
+#include "device/refit/precision.h"
+#include "support/log.h"
+
+namespace omforge {
+
+Refitted refit(const std::filesystem::path& old_file, const Graph& old_source, const Graph& new_source,
+               const std::filesystem::path& output, std::string_view command) {
+  using namespace refitting;
+  const om::ModelFile file = log::stage("read", [&] { return om::ModelFile::open(old_file); });
+  const std::vector<CompiledOp> ops = compiled_ops(file);
+  const Retraining networks = log::stage("compare", [&] { return Retraining(old_source, new_source); });
+  check_interface(ops, old_source);
+  const Survey survey = log::stage("locate", [&] { return Survey(ops, networks); });
+
+  const std::vector<Change> changed = changes(survey, networks);
+  if (!changed.empty()) check_value_ranges(old_source, new_source, survey, networks);
+  std::vector<Replacement> replacements;
+  for (const Change& change : changed) {
+    const auto check = [&](float peak) { check_weight_range(change, peak, networks); };
+    replacements.push_back({change.site->place->bytes, change.weight, check});
+  }
+  log::stage("write", [&] { write_refitted(file.container(), std::move(replacements), output, command); });
+  return {.changed_constants = std::ssize(changed)};
+}
+
+}  // namespace omforge
