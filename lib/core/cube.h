@@ -26,11 +26,11 @@ struct MatMul {
 
 // Operands: result, image, filter, and an optional bias for each output channel.
 struct Convolution {
+  DType bias = DType::f32;
+  bool transposed = false;
   Image result, image;
   Filter filter;
   Window window[3];  // depth, height, width
-  DType bias = DType::f32;
-  bool transposed = false;
 
   Work work() const;
   Status run(const Call& call) const;

@@ -38,7 +38,9 @@ class Lowering {
   void emit(Kernel kernel, const Operands& operands) {
     static_assert(std::is_trivially_copyable_v<Kernel>);
 #if __has_builtin(__builtin_clear_padding)
-    __builtin_clear_padding(&kernel);  // these bytes reach the file
+    // These bytes reach the file. GCC 12 clears the wrong ones if padding follows an array of over 64 bytes,
+    // so kernels put their small members first.
+    __builtin_clear_padding(&kernel);
 #endif
     emit(AllKernels::number_of<Kernel>, kernel.work(),
          {reinterpret_cast<const char*>(&kernel), sizeof kernel}, operands);
