@@ -90,7 +90,6 @@ T power(T base, T exponent) {
   }
 }
 
-double softplus(double x) { return larger(x, 0.0) + m::log1p(m::exp(-m::abs(x))); }
 double asinh(double x) { return m::with_sign(m::log1p(m::abs(x) + x * x / (1 + m::sqrt(1 + x * x))), x); }
 
 template <class T>
@@ -107,7 +106,9 @@ void apply_to_floats(Function function, const Tile<T>& tile, const float* k) {
     case sqrt: return tile.map(m::sqrt);
     case rsqrt: return tile.map([](T x) { return 1 / m::sqrt(x); });
     case exp: return tile.map(m::exp);
+    case expm1: return tile.map(m::expm1);
     case log: return tile.map(m::log);
+    case log1p: return tile.map(m::log1p);
     case erf: return tile.map(m::erf);
     case is_nan: return tile.map([](T x) { return x != x; });
     case is_inf: return tile.map([](T x) { return m::abs(x) == m::infinity; });
@@ -128,8 +129,8 @@ void apply_to_floats(Function function, const Tile<T>& tile, const float* k) {
     case sigmoid: return tile.map([](T x) { return 1 / (1 + m::exp(-x)); });
     case hard_sigmoid: return tile.map([=](T x) { return unit(alpha * x + beta); });
     case hard_swish: return tile.map([=](T x) { return x * unit(x / 6 + T{0.5}); });
-    case mish: return tile.map([](T x) { return x * m::tanh(omforge::softplus(x)); });
-    case softplus: return tile.map(omforge::softplus);
+    case mish: return tile.map([](T x) { return x * m::tanh(m::softplus(x)); });
+    case softplus: return tile.map(m::softplus);
     case softsign: return tile.map([](T x) { return x / (1 + m::abs(x)); });
     case batch_norm:
       return tile.map([=](T x, T scale, T offset, T mean, T variance) {

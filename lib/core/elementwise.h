@@ -15,7 +15,7 @@ enum class Function : uint8_t {
   logical_and, logical_or, bit_and, bit_or, bit_xor, shift_left, shift_right,
   clip, select, multiply_add,
   // Of floats.
-  ceil, floor, round, reciprocal, sqrt, rsqrt, exp, log, erf, is_nan, is_inf,
+  ceil, floor, round, reciprocal, sqrt, rsqrt, exp, expm1, log, log1p, erf, is_nan, is_inf,
   sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh,
   leaky_relu, elu, sigmoid, hard_sigmoid, hard_swish, mish, softplus, softsign, batch_norm,
 };

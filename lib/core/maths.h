@@ -28,4 +28,6 @@ double sin(double x);  // the error grows with |x| beyond 1e9
 double cos(double x);
 double atan(double x);
 
+inline double softplus(double x) { return (x > 0 ? x : 0) + log1p(exp(-abs(x))); }
+
 }  // namespace omforge::maths

@@ -1,6 +1,7 @@
 core_sources = files(
   'copy.cpp', 'copy_loops.cpp', 'cube.cpp', 'elementwise.cpp', 'image.cpp', 'index.cpp', 'launch.cpp',
-  'layout.cpp', 'maths.cpp', 'norm.cpp', 'panels.cpp', 'pool.cpp', 'program.cpp', 'reduce.cpp')
+  'layout.cpp', 'maths.cpp', 'norm.cpp', 'panels.cpp', 'pool.cpp', 'program.cpp', 'recurrent.cpp',
+  'reduce.cpp', 'sample.cpp')
 
 # Integers wrap, as the frameworks' do, and scratch is read as whatever type a kernel needs.
 core_args = ['-O3', '-fwrapv', '-fno-strict-aliasing', '-fno-exceptions', '-fno-rtti']

@@ -7,7 +7,9 @@
 #include "core/index.h"
 #include "core/norm.h"
 #include "core/pool.h"
+#include "core/recurrent.h"
 #include "core/reduce.h"
+#include "core/sample.h"
 
 namespace omforge {
 namespace {

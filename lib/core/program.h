@@ -57,6 +57,8 @@ struct KernelList {
 };
 
 using AllKernels = KernelList<struct Copy, struct Clear, struct Elementwise, struct Reduce, struct Normalize,
-                              struct MatMul, struct Convolution, struct Pool, struct Resize, struct Gather>;
+                              struct MatMul, struct Convolution, struct Pool, struct Resize, struct Gather,
+                              struct GatherAt, struct ScatterAt, struct TopK, struct Accumulate,
+                              struct GridSample, struct RoiAlign, struct Recurrence>;
 
 }  // namespace omforge

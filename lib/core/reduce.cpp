@@ -2,6 +2,7 @@
 
 #include "core/cast.h"
 #include "core/copy.h"
+#include "core/maths.h"
 
 namespace omforge {
 namespace {
@@ -85,6 +86,26 @@ void run_as(const Reduce& p, const Call& call) {
   }
 }
 
+double log_sum_exp(double a, double b) {
+  if (a == b) return a + maths::log(2);  // infinities cannot be subtracted
+  return (a < b ? b : a) + maths::softplus(-maths::abs(a - b));
+}
+
+template <class T>
+void accumulate_line(const Accumulate& p, const Call& call, int64_t at) {
+  using enum Accumulate::Kind;
+  T total = p.kind == log_sum_exp ? cast<T>(-maths::infinity) : p.kind == product ? 1 : 0;
+  for (int64_t i = 0; i < p.along.count; ++i, at += p.along.stride[0]) {
+    const T before = total;
+    const T x = element<T>(call.operand[1], p.dtype, at);
+    if (p.kind == log_sum_exp)
+      total = cast<T>(omforge::log_sum_exp(cast<double>(total), cast<double>(x)));
+    else
+      total = p.kind == product ? total * x : total + x;
+    set_element(call.operand[0], p.dtype, at, p.exclusive ? before : total);
+  }
+}
+
 }  // namespace
 
 Work Reduce::work() const {
@@ -97,6 +118,17 @@ Work Reduce::work() const {
 
 Status Reduce::run(const Call& call) const {
   with_arithmetic_type(from, [&]<class T>(T) { run_as<T>(*this, call); });
+  return Status::ok;
+}
+
+Work Accumulate::work() const {
+  return {lines.size(), 50 + along.count * (kind == Kind::log_sum_exp ? 150 : 30)};
+}
+
+Status Accumulate::run(const Call& call) const {
+  const auto run_line = is_float(dtype) ? accumulate_line<double> : accumulate_line<int64_t>;
+  for (int64_t unit = call.units.begin; unit < call.units.end; ++unit)
+    run_line(*this, call, lines.at(unit)[0]);
   return Status::ok;
 }
 

@@ -1,4 +1,4 @@
-// Reductions over any set of axes.
+// Reductions over any set of axes, and running totals along one.
 #pragma once
 
 #include "core/kernel.h"
@@ -15,6 +15,20 @@ struct Reduce {
   DType from = DType::f32;
   Nest<1> kept;     // in the source; the result is contiguous
   Nest<1> reduced;  // in the source
+
+  Work work() const;
+  Status run(const Call& call) const;
+};
+
+// The running totals along an axis, each rounded once. Operands: result, source.
+struct Accumulate {
+  enum class Kind : uint8_t { sum, product, log_sum_exp };
+
+  Kind kind = Kind::sum;
+  DType dtype = DType::f32;
+  bool exclusive = false;  // a total leaves out the element in its own place
+  Loop<1> along;
+  Nest<1> lines;
 
   Work work() const;
   Status run(const Call& call) const;

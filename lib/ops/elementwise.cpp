@@ -121,6 +121,8 @@ constexpr OpDef ops[] = {
     op("Square(x) -> (y)", square),
     op("Exp(x) -> (y) base=-1.0 scale=1.0 shift=0.0", Function::exp),
     op("Log(x) -> (y) base=-1.0 scale=1.0 shift=0.0", Function::log),
+    op("Expm1(x) -> (y)", Function::expm1),
+    op("Log1p(x) -> (y)", Function::log1p),
     op("Erf(x) -> (y)", Function::erf),
     op("Sin(x) -> (y)", Function::sin),
     op("Cos(x) -> (y)", Function::cos),

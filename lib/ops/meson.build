@@ -9,7 +9,9 @@ sources += files(
   'norm.cpp',
   'op.cpp',
   'pool.cpp',
+  'recurrent.cpp',
   'reduce.cpp',
+  'sample.cpp',
   'shapes.cpp',
   'verify.cpp',
 )

@@ -18,7 +18,7 @@ std::unordered_map<std::string_view, Entry>& table() {
   static auto entries = [] {
     std::unordered_map<std::string_view, Entry> result;
     for (const auto family : {cube_ops, elementwise_ops, graph_ops, image_ops, index_ops, move_ops, norm_ops,
-                              pool_ops, reduce_ops}) {
+                              pool_ops, recurrent_ops, reduce_ops, sample_ops}) {
       for (const OpDef& def : family())
         result[def.signature.substr(0, def.signature.find('('))].op.def = &def;
     }

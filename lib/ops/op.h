@@ -20,8 +20,10 @@ enum class Kind : uint8_t {
   cast,
   elementwise,
   reduce,
-  normalize,    // the result's size does not follow the input's
-  window,       // pools or resamples each channel of an image
+  normalize,  // the result's size does not follow the input's
+  window,     // pools or resamples each channel of an image
+  sample,     // reads an image at places that are data. Inputs: image, places
+  recurrent,
   convolution,  // inputs: image, filter, bias
   product,      // inputs: left, right, bias
 };
@@ -80,6 +82,6 @@ decltype(auto) located(const Node& node, const Work& work) {
 
 // Each family's rows, in the file of that name.
 std::span<const OpDef> cube_ops(), elementwise_ops(), graph_ops(), image_ops(), index_ops(), move_ops(),
-    norm_ops(), pool_ops(), reduce_ops();
+    norm_ops(), pool_ops(), recurrent_ops(), reduce_ops(), sample_ops();
 
 }  // namespace omforge

@@ -1,4 +1,4 @@
-// Reductions, and the places of extremes.
+// Reductions, running totals, and the places of extremes.
 #include "core/reduce.h"
 
 #include "ops/lowering.h"
@@ -47,6 +47,25 @@ bool works_in(const Node& node, const Layout& layout) {
   return layout.format == Format::nc1hwc0 && node.attr<bool>("keep_dims") && !reduced_axes(node)[1];
 }
 
+Types infer_running(const Node& node) {
+  const Type& x = node.input_type(0);
+  axis_in(node.attr<int64_t>("axis"), x.rank());
+  require(is_float(x.dtype) || (is_integer(x.dtype) && !node.is("CumulativeLogsumexpD")),
+          "{} does not take {}", node.op->name, name_of(x.dtype));
+  return {{x.dtype, x.dims}};
+}
+
+template <Accumulate::Kind kind>
+void lower_running(const Node& node, Lowering& out) {
+  const Type& x = node.input_type(0);
+  const auto [outer, length, inner] = around_axis(x.sizes(), axis_in(node.attr<int64_t>("axis"), x.rank()));
+  const bool reverse = node.attr<bool>("reverse");
+  Accumulate kernel{kind, x.dtype, node.attr<bool>("exclusive"), {length, {reverse ? -inner : inner}}};
+  kernel.lines.add({outer, {length * inner}}).add({inner, {1}});
+  kernel.lines.start = {reverse ? (length - 1) * inner : 0};
+  out.emit(kernel, node);
+}
+
 constexpr OpDef ops[] = {
     {"ReduceSumD(x) -> (y) axes=[] keep_dims=false", Kind::reduce, infer, lower<Reduce::Kind::sum>, works_in},
     {"ReduceMeanD(x) -> (y) axes=[] keep_dims=false noop_with_empty_axes=false", Kind::reduce, infer,
@@ -57,6 +76,12 @@ constexpr OpDef ops[] = {
     {"ReduceMinD(x) -> (y) axes=[] keep_dims=false", Kind::reduce, infer, lower<Reduce::Kind::min>, works_in},
     {"ArgMaxV2(x, dimension) -> (y) dtype=int64", Kind::reduce, infer, lower<Reduce::Kind::arg_max>},
     {"ArgMin(x, dimension) -> (y) dtype=int64", Kind::reduce, infer, lower<Reduce::Kind::arg_min>},
+    {"CumsumD(x) -> (y) axis=0 exclusive=false reverse=false", Kind::reduce, infer_running,
+     lower_running<Accumulate::Kind::sum>},
+    {"CumprodD(x) -> (y) axis=0 exclusive=false reverse=false", Kind::reduce, infer_running,
+     lower_running<Accumulate::Kind::product>},
+    {"CumulativeLogsumexpD(x) -> (y) axis=0 exclusive=false reverse=false", Kind::reduce, infer_running,
+     lower_running<Accumulate::Kind::log_sum_exp>},
 };
 
 }  // namespace

@@ -18,6 +18,10 @@ std::vector<bool> axis_set(const Ints& axes, int64_t rank) {
   return named;
 }
 
+Extents around_axis(std::span<const int64_t> sizes, int64_t axis) {
+  return {element_count(sizes.first(axis)), sizes[axis], element_count(sizes.subspan(axis + 1))};
+}
+
 Dims broadcast(const Dims& a, const Dims& b) {
   if (a.size() < b.size()) return broadcast(b, a);
   Dims result = a;

@@ -3,6 +3,7 @@
 
 #include "core/window.h"
 #include "ir/graph.h"
+#include "support/error.h"
 
 namespace omforge {
 
@@ -11,6 +12,12 @@ int64_t axis_in(int64_t axis, int64_t rank);
 
 // Which axes a list names. None may come twice.
 std::vector<bool> axis_set(const Ints& axes, int64_t rank);
+
+// The numbers of elements before, along and after an axis.
+struct Extents {
+  int64_t outer, length, inner;
+};
+Extents around_axis(std::span<const int64_t> sizes, int64_t axis);
 
 Dims broadcast(const Dims& a, const Dims& b);
 
@@ -22,6 +29,20 @@ Ints constant_ints(const Node& node, size_t slot);
 
 // The element type that all the inputs from `first` on must share.
 DType common_dtype(const Node& node, size_t first = 0);
+
+// What a text attribute stands for.
+template <class T>
+T option_named(const Node& node, std::string_view attr,
+               std::initializer_list<std::pair<std::string_view, T>> options) {
+  const auto& given = node.attr<std::string>(attr);
+  for (const auto& [name, option] : options) {
+    if (name == given) return option;
+  }
+  fail(Code::invalid_model, "there is no {} \"{}\"", attr, given);
+}
+
+// Work that must go in order is cut into instructions, but into no more than this.
+inline constexpr int64_t most_instructions = 4096;
 
 // For kernels that compute in float32 only.
 void need_short_floats(const Node& node, DType dtype);

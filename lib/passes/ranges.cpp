@@ -35,7 +35,8 @@ enum class Need {
 };
 
 bool sums_products(const Node& node) {
-  return kind_of(node) == Kind::convolution || kind_of(node) == Kind::product;
+  const Kind kind = kind_of(node);
+  return kind == Kind::convolution || kind == Kind::product || kind == Kind::recurrent;
 }
 
 // Infinities are left out, since float16 has them too.
@@ -100,6 +101,7 @@ class Analysis {
         continue;
       }
       const Estimate estimate = estimate_of(node);
+      if (node.is("TopK")) demand(node.input(0), "rounding would change the order of its values");
       for (const Value& output : node.outputs) {
         estimates_[output.id] = estimate;
         judge(node, output);
@@ -172,10 +174,19 @@ class Analysis {
       case Kind::elementwise: return elementwise(node);
       case Kind::reduce: return reduce(node);
       case Kind::normalize: return node.is("SoftmaxV2") ? unit : Estimate{};
+      case Kind::sample: demand(node.input(1), "coordinates need all their digits"); return in(node, 0);
+      case Kind::recurrent: return recurrent(node);
       case Kind::convolution:
       case Kind::product: return sum_of_products(node);
-      default: return largest_input(node);
+      default: return node.has_attr("reduction") ? scattered(node) : largest_input(node);
     }
+  }
+
+  Estimate scattered(const Node& node) {
+    const auto& reduction = node.attr<std::string>("reduction");
+    if (reduction == "add" || reduction == "mul")
+      mark(*node.output(), "it keeps running totals in its result");
+    return largest_input(node);
   }
 
   Estimate constant(const Value& value) const {
@@ -213,8 +224,18 @@ class Analysis {
     return is_float(from) ? Estimate{} : Estimate{1, 0x1p31};  // float16 counts exactly only up to 2048
   }
 
-  Estimate reduce(const Node& node) const {
+  // The usual gates keep the results within 1. Others may let them grow from step to step.
+  static Estimate recurrent(const Node& node) {
+    return node.attr<std::string>("gate_functions").empty() ? Estimate{} : Estimate{1, INFINITY};
+  }
+
+  Estimate reduce(const Node& node) {
     const Estimate& x = in(node, 0);
+    if (node.has_attr("exclusive")) {
+      mark(*node.output(), "running totals outgrow the steps between them");
+      return {x.typical,
+              node.is("CumprodD") ? INFINITY : x.bound * static_cast<double>(node.input_type(0).size())};
+    }
     const auto count = static_cast<double>(node.input_type(0).size()) /
                        std::max(static_cast<double>(node.output()->type.size()), 1.0);
     if (node.is("ReduceSumD")) return {x.typical * std::sqrt(std::max(count, 1.0)), x.bound * count};
@@ -335,6 +356,7 @@ class Analysis {
         demand(node.input(0), "its logarithm is taken, so its small values count");
         return {};
       case Function::exp:
+      case Function::expm1:
       case Function::sinh:
       case Function::cosh: return {1, in(node, 0).bound < 7 ? ordinary_bound : INFINITY};
       case relu6: return limited(6);
