@@ -6,6 +6,7 @@ import harness
 
 CASES = [
     "onnx-basic-pitch",
+    "onnx-dtln",
     "onnx-magika",
     "onnx-mnist",
     "onnx-ppocr-cls",

@@ -16,7 +16,7 @@ struct Imported {
 // Shapes are inferred and constants folded on the way; nothing else is rewritten. Weights stay in the files.
 Imported import_onnx(const std::filesystem::path& path, std::span<const InputShape> shapes);
 
-// The operators that can be imported, in order.
-std::vector<std::string_view> onnx_operators();
+// The operators that can be imported, in order. Those of other domains are named as in "com.microsoft.Gelu".
+std::vector<std::string> onnx_operators();
 
 }  // namespace omforge

@@ -7,12 +7,6 @@
 namespace omforge::onnx {
 namespace {
 
-template <size_t size>
-struct OpName {
-  char text[size];
-  constexpr OpName(const char (&literal)[size]) { std::copy_n(literal, size, text); }  // NOLINT: for literals
-};
-
 Values same(SourceNode& n) { return {n.add(n.op_type(), n.inputs())}; }
 
 template <OpName op>
@@ -176,11 +170,20 @@ Values find_extreme(SourceNode& n) {
   return {n.flag("keepdims", true) ? n.reshape(place, sizes) : place};
 }
 
+template <OpName op>
+Values running(SourceNode& n) {
+  const int64_t axis =
+      n.optional_input(1) != nullptr ? axis_in(truncate<int64_t>(n.fixed_scalar(1)), n.rank()) : n.axis(0);
+  return {n.add(op.text, {n.input()},
+                {{"axis", axis}, {"exclusive", n.flag("exclusive")}, {"reverse", n.flag("reverse")}})};
+}
+
 // clang-format off
 constexpr Importer importers[] = {
     {"Abs", same}, {"Acos", same}, {"Acosh", same}, {"Add", same}, {"Asin", same}, {"Asinh", same},
     {"Atan", same}, {"Atanh", same}, {"BitwiseAnd", same}, {"BitwiseOr", same}, {"BitwiseXor", same},
     {"Ceil", same}, {"Cos", same}, {"Cosh", same}, {"Equal", same}, {"Erf", same}, {"Exp", same},
+    {"Expm1", same}, {"Log1p", same},
     {"Floor", same}, {"Greater", same}, {"HardSwish", same}, {"Less", same}, {"Log", same}, {"Mish", same},
     {"Mul", same}, {"Neg", same}, {"PRelu", same}, {"Reciprocal", same}, {"Relu", same}, {"Round", same},
     {"Sigmoid", same}, {"Sign", same}, {"Sin", same}, {"Sinh", same}, {"Softplus", same}, {"Softsign", same},
@@ -207,6 +210,9 @@ constexpr Importer importers[] = {
 
     {"ArgMax", find_extreme<"ArgMaxV2">},
     {"ArgMin", find_extreme<"ArgMin">},
+    {"CumProd", running<"CumprodD">},
+    {"CumSum", running<"CumsumD">},
+    {"LogCumSumExp", running<"CumulativeLogsumexpD">},
     {"ReduceL1", reduce<"Sum", "Abs">},
     {"ReduceL2", reduce<"Sum", "Square", "Sqrt">},
     {"ReduceLogSum", reduce<"Sum", "", "Log">},

@@ -8,9 +8,35 @@ Value* times(SourceNode& n, Value* x, float factor) {
   return factor == 1 ? x : n.add("Mul", {x, n.scalar_like(factor, x)});
 }
 
+// The cube takes neither integers nor float64. For those, all the products are made and then summed.
+Value* product_by_elements(SourceNode& n, Value* left, Value* right) {
+  Ints rows = left->type.sizes();
+  Ints columns = right->type.sizes();
+  require(rows.size() >= 2 && columns.size() >= 2 && rows.back() == columns.end()[-2],
+          "cannot multiply {} by {}", to_string(rows), to_string(columns));
+  rows.push_back(1);
+  columns.insert(columns.end() - 2, 1);
+  Value* const products = n.add("Mul", {n.reshape(left, rows), n.reshape(right, columns)});
+  support(products->type.size() <= 1 << 28, "a matrix product of this size cannot be in {}",
+          name_of(n.dtype()));
+  return n.reduce("Sum", products, {products->type.rank() - 2}, false);
+}
+
+bool suits_cube(DType dtype) { return is_float(dtype) && dtype != DType::f64; }
+
 Values gemm(SourceNode& n) {
+  const auto factor = [&](size_t slot, Bytes flag) {
+    return n.flag(flag) ? n.transpose(n.input(slot), {1, 0}) : n.input(slot);
+  };
   const Attrs flags{{"transpose_x1", n.flag("transA")}, {"transpose_x2", n.flag("transB")}};
-  Value* const product = times(n, n.add("MatMulV2", {n.input(0), n.input(1)}, flags), n.real("alpha", 1));
+  Value* product = nullptr;
+  if (suits_cube(n.dtype())) {
+    product = n.add("MatMulV2", {n.input(0), n.input(1)}, flags);
+  } else {
+    Value* const left = factor(0, "transA");
+    product = product_by_elements(n, left, factor(1, "transB"));
+  }
+  product = times(n, product, n.real("alpha", 1));
   if (n.optional_input(2) == nullptr || n.real("beta", 1) == 0) return {product};
   return {n.add("Add", {product, times(n, n.input(2), n.real("beta", 1))})};
 }
@@ -20,7 +46,9 @@ Values matmul(SourceNode& n) {
   Value* const left = n.rank(0) == 1 ? n.reshape(n.input(0), {1, n.sizes(0)[0]}) : n.input(0);
   Value* const right = n.rank(1) == 1 ? n.reshape(n.input(1), {n.sizes(1)[0], 1}) : n.input(1);
   Value* const product =
-      n.add(n.rank(0) <= 2 && n.rank(1) <= 2 ? "MatMulV2" : "BatchMatMulV2", {left, right});
+      suits_cube(n.dtype())
+          ? n.add(n.rank(0) <= 2 && n.rank(1) <= 2 ? "MatMulV2" : "BatchMatMulV2", {left, right})
+          : product_by_elements(n, left, right);
   Ints sizes = product->type.sizes();
   if (n.rank(0) == 1) sizes.erase(sizes.end() - 2);
   if (n.rank(1) == 1) sizes.pop_back();

@@ -1,6 +1,21 @@
 #include "import/onnx/node.h"
 
+#include "import/onnx/scope.h"
+#include "import/onnx/table.h"
+
 namespace omforge::onnx {
+
+SourceNode::SourceNode(Scope& scope, std::string name, const NodeProto& proto, Values inputs)
+    : Builder(scope.context().graph, std::move(name)),
+      scope_(scope),
+      proto_(proto),
+      inputs_(std::move(inputs)) {}
+
+int64_t SourceNode::opset() const { return scope_.opset(); }
+
+Bytes SourceNode::input_name(size_t slot) const {
+  return slot < proto_.inputs.size() ? proto_.inputs[slot] : "";
+}
 
 const Values& SourceNode::inputs() const {
   for (size_t slot = 0; slot < std::max<size_t>(inputs_.size(), 1); ++slot) input(slot);
@@ -12,12 +27,17 @@ Value* SourceNode::input(size_t slot) const {
   return inputs_[slot];
 }
 
+void SourceNode::need_rank(size_t slot, int64_t rank) const {
+  require(input(slot)->type.rank() == rank, "its input \"{}\" has {} axes, not {}", input_name(slot),
+          input(slot)->type.rank(), rank);
+}
+
 const Weight& SourceNode::fixed_input(size_t slot) const {
   const Weight* weight = input(slot)->constant();
   if (weight != nullptr) return *weight;
   throw Error(Code::unsupported_operator,
               fmt::format("its input \"{}\" depends on the data, but must be known while converting",
-                          proto_.inputs[slot]),
+                          input_name(slot)),
               "export the model so that this value is a constant, or follows from the inputs' shapes");
 }
 
@@ -58,14 +78,63 @@ Ints SourceNode::integers(Bytes name, Ints otherwise) const {
 }
 
 Weight SourceNode::tensor(Bytes name) const {
-  require(attribute(name) != nullptr, "the attribute {} is missing", name);
-  return tensors_.weight(TensorProto::parse(attribute(name)->t));
+  const AttributeProto* found = attribute(name);
+  require(found != nullptr, "the attribute {} is missing", name);
+  return scope_.context().tensors.weight(found->sparse_tensor.empty()
+                                             ? TensorProto::parse(found->t)
+                                             : TensorProto::parse_sparse(found->sparse_tensor));
 }
 
 std::optional<Ints> SourceNode::argument(Bytes name, size_t slot) const {
   if (optional_input(slot) != nullptr) return fixed_input(slot).ints();
   const AttributeProto* found = attribute(name);
   return found != nullptr ? std::optional(found->ints) : std::nullopt;
+}
+
+Term SourceNode::positions(int64_t count, int64_t later_axes, DType dtype) {
+  require(count >= 0, "a size of {} is negative", count);
+  support(count <= 1 << 26, "a list of {} positions is too long to be a constant", count);
+  Ints dims(later_axes + 1, 1);
+  dims[0] = count;
+  return term(constant(Weight::of(count_up(0, count), dims).cast(dtype)));
+}
+
+Values SourceNode::import_as(Bytes op_type, Values inputs) {
+  SourceNode other(scope_, name_, proto_, std::move(inputs));
+  return find_importer("", op_type)->import(other);
+}
+
+Values SourceNode::inline_graph(Bytes name, const Values& arguments) {
+  const AttributeProto* found = attribute(name);
+  require(found != nullptr && found->g, "the graph {} is missing", name);
+  require(found->g->inputs.size() == arguments.size(), "the graph {} takes {} inputs, not {}", name,
+          found->g->inputs.size(), arguments.size());
+  return Scope::of_subgraph(scope_, *found->g, name_).run(arguments);
+}
+
+const Values& SourceNode::sequence(size_t slot) const {
+  require(!is_tensor(slot) && !is_nothing(slot), "its input \"{}\" is not a sequence", input_name(slot));
+  return *scope_.context().containers.at(input(slot));
+}
+
+Value* SourceNode::make_nothing() {
+  Value* const handle = ints({});
+  scope_.context().containers[handle] = std::nullopt;
+  return handle;
+}
+
+Value* SourceNode::make_sequence(Values elements) {
+  scope_.context().count_work(std::ssize(elements));
+  Value* const handle = make_nothing();
+  scope_.context().containers[handle] = std::move(elements);
+  return handle;
+}
+
+bool SourceNode::is_tensor(size_t slot) const { return !scope_.context().containers.contains(input(slot)); }
+
+bool SourceNode::is_nothing(size_t slot) const {
+  return optional_input(slot) == nullptr ||
+         (!is_tensor(slot) && !scope_.context().containers.at(input(slot)));
 }
 
 }  // namespace omforge::onnx

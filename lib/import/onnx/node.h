@@ -2,23 +2,20 @@
 #pragma once
 
 #include "exec/builder.h"
-#include "import/onnx/tensors.h"
+#include "import/onnx/term.h"
+#include "import/onnx/wire.h"
 #include "ops/shapes.h"
 
 namespace omforge::onnx {
 
+class Scope;
+
 class SourceNode : public Builder {
  public:
-  SourceNode(Graph& graph, std::string name, const NodeProto& proto, Values inputs, int64_t opset,
-             TensorSource& tensors)
-      : Builder(graph, std::move(name)),
-        proto_(proto),
-        inputs_(std::move(inputs)),
-        opset_(opset),
-        tensors_(tensors) {}
+  SourceNode(Scope& scope, std::string name, const NodeProto& proto, Values inputs);
 
   Bytes op_type() const { return proto_.op_type; }
-  int64_t opset() const { return opset_; }
+  int64_t opset() const;
   size_t output_count() const { return proto_.outputs.size(); }
   bool has_output(size_t slot) const { return slot < output_count() && !proto_.outputs[slot].empty(); }
 
@@ -27,6 +24,8 @@ class SourceNode : public Builder {
   Value* optional_input(size_t slot) const { return slot < inputs_.size() ? inputs_[slot] : nullptr; }
   Ints sizes(size_t slot = 0) const { return input(slot)->type.sizes(); }
   int64_t rank(size_t slot = 0) const { return input(slot)->type.rank(); }
+  DType dtype(size_t slot = 0) const { return input(slot)->type.dtype; }
+  void need_rank(size_t slot, int64_t rank) const;
 
   // An input that decides a shape, and so must follow from constants and the inputs' shapes.
   const Weight& fixed_input(size_t slot) const;
@@ -45,21 +44,42 @@ class SourceNode : public Builder {
   // Integers that were an attribute in older opsets and are an input in newer ones.
   std::optional<Ints> argument(Bytes name, size_t slot) const;
 
+  Term term(Value* value) { return {*this, value}; }
+  // 0, 1, ... along an axis that has `later_axes` of size 1 after it.
+  Term positions(int64_t count, int64_t later_axes = 0, DType dtype = DType::i64);
+  // What another operator would make of these inputs and this node's attributes.
+  Values import_as(Bytes op_type, Values inputs);
+  // Adds the nodes of a graph attribute, and gives its outputs.
+  Values inline_graph(Bytes name, const Values& arguments = {});
+
+  // Sequences and optionals last only while importing. Each has a value that stands for it; see Context.
+  const Values& sequence(size_t slot) const;
+  Value* make_sequence(Values elements);
+  Value* make_nothing();
+  bool is_tensor(size_t slot) const;
+  bool is_nothing(size_t slot) const;
+
  private:
+  Bytes input_name(size_t slot) const;
+
+  Scope& scope_;
   const NodeProto& proto_;
   Values inputs_;
-  int64_t opset_;
-  TensorSource& tensors_;
 };
 
 // An importer gives the node's outputs in order. It may leave out trailing ones, which then must go unused.
 struct Importer {
   Bytes op_type;
   Values (*import)(SourceNode&);
+  bool takes_sequences = false;  // or optionals
+  Bytes domain;
 };
 
-// Each family's rows, in the file of that name.
-std::span<const Importer> math_importers(), network_importers(), resize_importers(), shape_importers(),
-    window_importers();
+// Lets an importer template take the name of an operator.
+template <size_t size>
+struct OpName {
+  char text[size];
+  constexpr OpName(const char (&literal)[size]) { std::copy_n(literal, size, text); }  // NOLINT: for literals
+};
 
 }  // namespace omforge::onnx

@@ -11,8 +11,6 @@ int64_t clamped(int64_t index, int64_t size) {
   return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size);
 }
 
-Values identity(SourceNode& n) { return {n.input()}; }
-
 Values dropout(SourceNode& n) {
   const bool training = n.optional_input(2) != nullptr && n.fixed_scalar(2) != 0;
   support(!training || (n.optional_input(1) != nullptr && n.fixed_scalar(1) == 0),
@@ -27,7 +25,8 @@ Values constant(SourceNode& n) {
   if (const auto* a = n.attribute("value_ints")) return {n.ints(a->ints)};
   if (const auto* a = n.attribute("value_float")) return {n.scalar(a->f, DType::f32)};
   if (const auto* a = n.attribute("value_floats")) return {n.constant(Weight::list(a->floats))};
-  support(n.attribute("value") != nullptr, "a constant of strings, or a sparse one, is not supported");
+  if (n.attribute("sparse_value") != nullptr) return {n.constant(n.tensor("sparse_value"))};
+  support(n.attribute("value") != nullptr, "strings are not supported");
   return {n.constant(n.tensor("value"))};
 }
 
@@ -138,22 +137,6 @@ Values slice(SourceNode& n) {
   return {n.slice(n.input(), std::move(begin), std::move(end), std::move(steps))};
 }
 
-Values gather(SourceNode& n) {
-  const int64_t axis = n.axis(0);
-  const Weight* fixed = n.input(1)->constant();
-  if (fixed == nullptr) return {n.gather(n.input(), n.input(1), axis)};
-  Ints sizes = n.sizes();
-  const Ints indices = fixed->ints();
-  for (const int64_t index : indices) {
-    require(index >= -sizes[axis] && index < sizes[axis], "the index {} is outside an axis of {}", index,
-            sizes[axis]);
-  }
-  if (n.rank(1) > 0) return {n.gather(n.input(), n.input(1), axis)};
-  const int64_t index = clamped(indices[0], sizes[axis]);
-  sizes.erase(sizes.begin() + axis);
-  return {n.reshape(n.slice(n.input(), axis, {index, index + 1}), sizes)};
-}
-
 Values expand(SourceNode& n) { return {n.expand(n.input(), n.fixed_input(1).ints())}; }
 
 Values tile(SourceNode& n) {
@@ -244,8 +227,6 @@ constexpr Importer importers[] = {
     {"Dropout", dropout},
     {"Expand", expand},
     {"Flatten", flatten},
-    {"Gather", gather},
-    {"Identity", identity},
     {"Pad", pad},
     {"Range", range},
     {"Reshape", reshape},

@@ -26,6 +26,33 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+// Each value has either one index into all the elements, or one for each axis.
+Weight made_dense(const Weight& values, const Weight& indices, const Ints& dims) {
+  constexpr int64_t most_bytes = 1 << 30;
+  const int64_t size = size_of(values.dtype());
+  support(element_count(dims) <= most_bytes / size, "a sparse tensor of {} is too large to be made dense",
+          to_string(dims));
+  const Ints axes = indices.dims().size() == 2 ? dims : Ints{element_count(dims)};
+  const Ints places = indices.ints();
+  require(std::ssize(places) == values.size() * std::ssize(axes),
+          "a sparse tensor's indices do not fit its values");
+
+  const Tensor dense(values.dtype(), dims);
+  std::fill_n(dense.data.get(), dense.byte_size(), std::byte{});
+  const auto bytes = values.bytes();
+  auto index = places.begin();
+  for (int64_t i = 0; i < values.size(); ++i) {
+    int64_t offset = 0;
+    for (const int64_t length : axes) {
+      require(*index >= 0 && *index < length, "a sparse tensor has the index {} in an axis of {}", *index,
+              length);
+      offset = offset * length + *index++;
+    }
+    std::copy_n(bytes.get() + i * size, size, dense.data.get() + offset * size);
+  }
+  return Weight(dense);
+}
+
 }  // namespace
 
 std::shared_ptr<const MappedFile> TensorSource::external_file(Bytes location) {
@@ -72,7 +99,9 @@ Weight TensorSource::weight(const TensorProto& tensor) {
     fail(Code::unloadable_model, "the tensor \"{}\" has {} bytes, but {}{} needs {}", tensor.name,
          bytes.size(), name_of(dtype), to_string(tensor.dims), size);
   }
-  return {owner, bytes.data(), dtype, tensor.dims};
+  Weight values(owner, bytes.data(), dtype, tensor.dims);
+  if (!tensor.sparse) return values;
+  return made_dense(values, weight(TensorProto::parse(tensor.sparse->indices)), tensor.sparse->dims);
 }
 
 std::vector<fs::path> TensorSource::files() const {

@@ -1,6 +1,7 @@
 #include "import/onnx/wire.h"
 
 #include <protozero/pbf_reader.hpp>
+#include <unordered_set>
 
 #include "support/error.h"
 
@@ -85,7 +86,25 @@ std::optional<Bytes> find_field(Bytes message, uint32_t number) {
   return found;
 }
 
-AttributeProto parse_attribute(Bytes message) {
+GraphProto parse_graph(Bytes message, int depth);
+
+// Appends the names that a graph reads and does not define.
+void find_captures(const GraphProto& graph, std::vector<Bytes>& captures) {
+  std::unordered_set<Bytes> known{""};
+  for (const ValueInfoProto& input : graph.inputs) known.insert(input.name);
+  for (const TensorProto& tensor : graph.initializers) known.insert(tensor.name);
+  for (const NodeProto& node : graph.nodes) known.insert(node.outputs.begin(), node.outputs.end());
+  const auto read = [&](Bytes name) {
+    if (known.insert(name).second) captures.push_back(name);
+  };
+  for (const NodeProto& node : graph.nodes) {
+    std::ranges::for_each(node.inputs, read);
+    std::ranges::for_each(node.captures, read);
+  }
+  for (const ValueInfoProto& output : graph.outputs) read(output.name);
+}
+
+AttributeProto parse_attribute(Bytes message, int depth) {
   AttributeProto attribute;
   for (Fields in(message); const uint32_t field = in.next();) {
     switch (field) {
@@ -94,19 +113,22 @@ AttributeProto parse_attribute(Bytes message) {
       case 3: attribute.i = in.integer(); break;
       case 4: attribute.s = in.bytes(); break;
       case 5: attribute.t = in.bytes(); break;
+      case 6: attribute.g = std::make_shared<GraphProto>(parse_graph(in.bytes(), depth + 1)); break;
       case 7:
         for (Bytes rest = in.fixed(); rest.size() >= 4; rest.remove_prefix(4))
           attribute.floats.push_back(load<float>(rest.data()));
         break;
       case 8: in.append(attribute.ints); break;
       case 9: attribute.strings.push_back(in.bytes()); break;
+      case 21: attribute.reference = in.bytes(); break;
+      case 22: attribute.sparse_tensor = in.bytes(); break;
       default: break;
     }
   }
   return attribute;
 }
 
-NodeProto parse_node(Bytes message) {
+NodeProto parse_node(Bytes message, int depth) {
   NodeProto node;
   for (Fields in(message); const uint32_t field = in.next();) {
     switch (field) {
@@ -114,10 +136,14 @@ NodeProto parse_node(Bytes message) {
       case 2: node.outputs.push_back(in.bytes()); break;
       case 3: node.name = in.bytes(); break;
       case 4: node.op_type = in.bytes(); break;
-      case 5: node.attributes.push_back(parse_attribute(in.bytes())); break;
+      case 5: node.attributes.push_back(parse_attribute(in.bytes(), depth)); break;
       case 7: node.domain = in.bytes(); break;
+      case 8: node.overload = in.bytes(); break;
       default: break;
     }
+  }
+  for (const AttributeProto& attribute : node.attributes) {
+    if (attribute.g) find_captures(*attribute.g, node.captures);
   }
   return node;
 }
@@ -147,19 +173,47 @@ ValueInfoProto parse_value_info(Bytes message) {
   return info;
 }
 
-GraphProto parse_graph(Bytes message) {
+GraphProto parse_graph(Bytes message, int depth) {
+  support(depth <= most_nesting, "its subgraphs are nested more than {} deep", most_nesting);
   GraphProto graph;
   for (Fields in(message); const uint32_t field = in.next();) {
     switch (field) {
-      case 1: graph.nodes.push_back(parse_node(in.bytes())); break;
+      case 1: graph.nodes.push_back(parse_node(in.bytes(), depth)); break;
       case 5: graph.initializers.push_back(TensorProto::parse(in.bytes())); break;
       case 11: graph.inputs.push_back(parse_value_info(in.bytes())); break;
       case 12: graph.outputs.push_back(parse_value_info(in.bytes())); break;
-      case 15: support(false, "sparse initializers are not supported"); break;
+      case 15: graph.initializers.push_back(TensorProto::parse_sparse(in.bytes())); break;
       default: break;
     }
   }
   return graph;
+}
+
+// Keeps the version if it is the default domain's.
+void parse_opset(Bytes message, int64_t& opset) {
+  if (!is_default_domain(find_field(message, 1).value_or(""))) return;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    if (field == 2) opset = in.integer();
+  }
+}
+
+std::pair<FunctionProto::Key, FunctionProto> parse_function(Bytes message) {
+  Bytes domain, name, overload;
+  FunctionProto function;
+  for (Fields in(message); const uint32_t field = in.next();) {
+    switch (field) {
+      case 1: name = in.bytes(); break;
+      case 4: function.body.inputs.push_back({in.bytes()}); break;
+      case 5: function.body.outputs.push_back({in.bytes()}); break;
+      case 7: function.body.nodes.push_back(parse_node(in.bytes(), 0)); break;
+      case 9: parse_opset(in.bytes(), function.opset); break;
+      case 10: domain = in.bytes(); break;
+      case 11: function.defaults.push_back(parse_attribute(in.bytes(), 0)); break;
+      case 13: overload = in.bytes(); break;
+      default: break;
+    }
+  }
+  return {{domain, name, overload}, std::move(function)};
 }
 
 }  // namespace
@@ -186,6 +240,15 @@ TensorProto TensorProto::parse(Bytes message) {
   return tensor;
 }
 
+TensorProto TensorProto::parse_sparse(Bytes message) {
+  TensorProto tensor = parse(find_field(message, 1).value_or(""));
+  tensor.sparse = {.indices = find_field(message, 2).value_or("")};
+  for (Fields in(message); const uint32_t field = in.next();) {
+    if (field == 3) in.append(tensor.sparse->dims);
+  }
+  return tensor;
+}
+
 Bytes TensorProto::listed_values(DType dtype, std::string& storage) const {
   std::vector<Bytes> runs;
   Ints numbers;  // 16-bit floats come as their bits
@@ -204,15 +267,9 @@ ModelProto parse_model(Bytes message) {
   ModelProto model;
   for (Fields in(message); const uint32_t field = in.next();) {
     if (field == 1) in.integer();  // the version: other frameworks' files have something else here
-    if (field == 7) model.graph = parse_graph(in.bytes());
-    if (field != 8) continue;
-    Bytes domain;
-    int64_t version = 0;
-    for (Fields opset(in.bytes()); const uint32_t entry = opset.next();) {
-      if (entry == 1) domain = opset.bytes();
-      if (entry == 2) version = opset.integer();
-    }
-    if (is_default_domain(domain)) model.opset = version;
+    if (field == 7) model.graph = parse_graph(in.bytes(), 0);
+    if (field == 8) parse_opset(in.bytes(), model.opset);
+    if (field == 25) model.functions.insert(parse_function(in.bytes()));
   }
   return model;
 }
@@ -227,7 +284,7 @@ DType dtype_from(int64_t onnx_type) {
   for (const auto& [number, dtype] : types) {
     if (number == onnx_type) return dtype;
   }
-  const char* what = onnx_type == 0   ? "sequences, maps and optionals"
+  const char* what = onnx_type == 0   ? "inputs that are sequences, maps or optionals"
                      : onnx_type == 8 ? "strings"
                      : onnx_type < 16 ? "complex numbers"
                                       : "8-bit floats and numbers of fewer bits";

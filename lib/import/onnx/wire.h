@@ -2,6 +2,7 @@
 // touched.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "import/inputs.h"
@@ -18,18 +19,31 @@ struct TensorProto {
   std::optional<Bytes> raw_data;
   std::map<Bytes, Bytes> external;  // location, offset, length
 
+  // Of a sparse tensor, whose other members describe the list of its values.
+  struct Sparse {
+    Ints dims;
+    Bytes indices;  // a TensorProto
+  };
+  std::optional<Sparse> sparse;
+
   static TensorProto parse(Bytes message);
+  static TensorProto parse_sparse(Bytes message);
 
   // The values from the typed lists, as the bytes of `dtype`. A packed list of floats is left where it is.
   Bytes listed_values(DType dtype, std::string& storage) const;
 };
 
+struct GraphProto;
+
 struct AttributeProto {
   Bytes name;
+  Bytes reference;  // in a function: the attribute of the call that gives the value
   int64_t i = 0;
   float f = 0;
   Bytes s;
   Bytes t;  // a TensorProto
+  Bytes sparse_tensor;
+  std::shared_ptr<const GraphProto> g;
   Ints ints;
   Floats floats;
   std::vector<Bytes> strings;
@@ -39,9 +53,11 @@ struct NodeProto {
   Bytes name;
   Bytes op_type;
   Bytes domain;
+  Bytes overload;
   std::vector<Bytes> inputs;  // an absent optional one is empty
   std::vector<Bytes> outputs;
   std::vector<AttributeProto> attributes;
+  std::vector<Bytes> captures;  // the outer tensors that its subgraphs read
 };
 
 struct ValueInfoProto {
@@ -57,10 +73,21 @@ struct GraphProto {
   std::vector<ValueInfoProto> outputs;
 };
 
+struct FunctionProto {
+  using Key = std::array<Bytes, 3>;  // domain, name, overload
+
+  int64_t opset = 0;
+  GraphProto body;
+  std::vector<AttributeProto> defaults;
+};
+
 struct ModelProto {
   int64_t opset = 0;  // of the default domain
   std::optional<GraphProto> graph;
+  std::map<FunctionProto::Key, FunctionProto> functions;
 };
+
+inline constexpr int most_nesting = 64;  // of subgraphs and calls, which are followed by recursion
 
 // Throws Code::unloadable_model, with the reason alone, if these are not the bytes of a model.
 ModelProto parse_model(Bytes message);

@@ -1,0 +1,146 @@
+// Operators that read, write or choose elements by their indices.
+#include "import/onnx/node.h"
+
+namespace omforge::onnx {
+namespace {
+
+Values gather(SourceNode& n) {
+  const int64_t axis = n.axis(0);
+  const Weight* fixed = n.input(1)->constant();
+  if (fixed == nullptr) return {n.gather(n.input(), n.input(1), axis)};
+  Ints sizes = n.sizes();
+  const Ints indices = fixed->ints();
+  for (const int64_t index : indices) {
+    require(index >= -sizes[axis] && index < sizes[axis], "the index {} is outside an axis of {}", index,
+            sizes[axis]);
+  }
+  if (n.rank(1) > 0) return {n.gather(n.input(), n.input(1), axis)};
+  const int64_t index = indices[0] < 0 ? indices[0] + sizes[axis] : indices[0];
+  sizes.erase(sizes.begin() + axis);
+  return {n.reshape(n.slice(n.input(), axis, {index, index + 1}), sizes)};
+}
+
+Values gather_elements(SourceNode& n) { return {n.add("GatherElements", n.inputs(), {{"dim", n.axis(0)}})}; }
+
+// The vendor's operator has no batch axes, so each tuple of indices is given its place along them.
+Values gather_nd(SourceNode& n) {
+  const int64_t batch_axes = n.integer("batch_dims", 0);
+  require(batch_axes >= 0 && batch_axes < n.rank(1), "the indices do not have {} batch axes", batch_axes);
+  Ints column = n.sizes(1);
+  column.back() = 1;
+  Values parts;
+  for (int64_t axis = 0; axis < batch_axes; ++axis)
+    parts.push_back(n.positions(column[axis], n.rank(1) - 1 - axis, n.dtype(1)).expand(column));
+  parts.push_back(n.input(1));
+  return {n.add("GatherNd", {n.input(), n.concat(parts, -1)})};
+}
+
+Values scatter_elements(SourceNode& n) {
+  return {n.add("ScatterElements", n.inputs(),
+                {{"axis", n.axis(0)}, {"reduction", n.text("reduction", "none")}})};
+}
+
+// Only ScatterElements can reduce. A gather turns the tuples into row numbers for it, and checks them.
+Values scatter_nd(SourceNode& n) {
+  const std::string reduction = n.text("reduction", "none");
+  if (reduction == "none") return {n.add("TensorScatterUpdate", n.inputs())};
+  const Ints sizes = n.sizes();
+  require(n.rank(1) > 0 && n.sizes(1).back() <= n.rank(), "the indices do not fit the data");
+  const Ints indexed(sizes.begin(), sizes.begin() + n.sizes(1).back());
+  const int64_t rows = element_count(indexed);
+  const int64_t width = element_count(std::span(sizes).subspan(indexed.size()));
+  const Term numbers = n.positions(rows).reshape(indexed).then("GatherNd", n.input(1));
+  const int64_t count = numbers->type.size();
+  const Values inputs{n.reshape(n.input(), {rows, width}), numbers.reshape({count, 1}).expand({count, width}),
+                      n.reshape(n.input(2), {count, width})};
+  return {n.reshape(n.add("ScatterElements", inputs, {{"reduction", reduction}}), sizes)};
+}
+
+Values top_k(SourceNode& n) {
+  const double k = n.opset() < 10 ? static_cast<double>(n.integer("k")) : n.fixed_scalar(1);
+  const Values top = n.add_multiple("TopK", {n.input(), n.scalar(k, DType::i32)},
+                                    {{"dim", n.axis(-1)}, {"largest", n.flag("largest", true)}});
+  return {top[0], n.cast(top[1], DType::i64)};
+}
+
+Values one_hot(SourceNode& n) {
+  const int64_t axis = axis_in(n.integer("axis", -1), n.rank() + 1);
+  const auto depth = truncate<int64_t>(n.fixed_scalar(1));
+  require(n.sizes(2) == Ints{2}, "it needs one value for off and one for on");
+  Ints sizes = n.sizes();
+  sizes.insert(sizes.begin() + axis, 1);
+  Term index = n.term(n.input()).cast(DType::i64).reshape(sizes);
+  if (n.opset() >= 11) index = (index + depth).where(index.then("Less", 0), index);
+  const Term hot = index.then("Equal", n.positions(depth, n.rank() - axis));
+  const Term values = n.term(n.input(2));
+  const Term off = values.slice(0, {0, 1});
+  return {values.slice(0, {1, 2}).where(hot, off)};
+}
+
+// Compares each element's column with its row plus `k`.
+Term diagonal_test(SourceNode& n, std::string_view comparison, Value* k) {
+  require(n.rank() >= 2, "it needs a matrix");
+  const Ints sizes = n.sizes();
+  const Term rows = n.positions(sizes.end()[-2], 1) + n.reshape(k, {});
+  return n.positions(sizes.back()).then(comparison, rows);
+}
+
+Values triangle(SourceNode& n) {
+  Value* const k = n.optional_input(1) != nullptr ? n.input(1) : n.scalar(0, DType::i64);
+  return {
+      n.term(n.input()).where(diagonal_test(n, n.flag("upper", true) ? "GreaterEqual" : "LessEqual", k), 0)};
+}
+
+Values eye_like(SourceNode& n) {
+  n.need_rank(0, 2);
+  const DType dtype = n.attribute("dtype") != nullptr ? dtype_from(n.integer("dtype")) : n.dtype();
+  return {diagonal_test(n, "Equal", n.ints({n.integer("k", 0)})).cast(dtype)};
+}
+
+Values reverse_sequence(SourceNode& n) {
+  const int64_t time_axis = axis_in(n.integer("time_axis", 0), n.rank());
+  const int64_t batch_axis = axis_in(n.integer("batch_axis", 1), n.rank());
+  const Ints sizes = n.sizes();
+  Ints along_batch(n.rank(), 1);
+  along_batch[batch_axis] = sizes[batch_axis];
+  const Term time = n.positions(sizes[time_axis], n.rank() - 1 - time_axis);
+  const Term mirrored = n.term(n.input(1)).reshape(along_batch) - 1 - time;
+  const Term source = mirrored.where(mirrored.then("GreaterEqual", 0), time);
+  return {n.add("GatherElements", {n.input(), source.expand(sizes)}, {{"dim", time_axis}})};
+}
+
+// Writes new entries into a cache, from a place that each item of the batch has for itself.
+Values tensor_scatter(SourceNode& n) {
+  const int64_t axis = n.axis(-2);
+  n.need_rank(1, n.rank());
+  const Ints update = n.sizes(1);
+  Term places = n.positions(update[axis], n.rank() - 1 - axis);
+  if (n.optional_input(2) != nullptr) {
+    Ints along_batch(n.rank(), 1);
+    along_batch[0] = update[0];
+    places = places + n.reshape(n.input(2), along_batch);
+  }
+  if (n.text("mode", "linear") == "circular") places = places.then("FloorMod", n.sizes()[axis]);
+  return {n.add("ScatterElements", {n.input(), places.expand(update), n.input(1)}, {{"axis", axis}})};
+}
+
+constexpr Importer importers[] = {
+    {"EyeLike", eye_like},
+    {"Gather", gather},
+    {"GatherElements", gather_elements},
+    {"GatherND", gather_nd},
+    {"OneHot", one_hot},
+    {"ReverseSequence", reverse_sequence},
+    {"Scatter", scatter_elements},
+    {"ScatterElements", scatter_elements},
+    {"ScatterND", scatter_nd},
+    {"TensorScatter", tensor_scatter},
+    {"TopK", top_k},
+    {"Trilu", triangle},
+};
+
+}  // namespace
+
+std::span<const Importer> index_importers() { return importers; }
+
+}  // namespace omforge::onnx

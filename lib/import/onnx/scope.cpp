@@ -1,0 +1,207 @@
+#include "import/onnx/scope.h"
+
+#include "import/onnx/table.h"
+#include "support/text.h"
+
+namespace omforge::onnx {
+
+void Context::count_work(int64_t amount) {
+  constexpr int64_t most = 1 << 21;
+  work += amount;
+  support(work <= most, "the model's functions, subgraphs and sequences unfold into more than {} parts",
+          most);
+}
+
+Scope::Scope(Context& context, const GraphProto& proto, Setting setting)
+    : context_(context),
+      proto_(proto),
+      setting_(std::move(setting)),
+      names_(proto.nodes.size() + proto.initializers.size()) {
+  require(setting_.depth <= most_nesting,
+          "functions and subgraphs are nested more than {} deep, or call themselves", most_nesting);
+  if (setting_.depth > 0) context.count_work(1 + std::ssize(proto.nodes));
+  for (const TensorProto& tensor : proto.initializers) names_[tensor.name].initializer = &tensor;
+  int64_t unnamed = 0;
+  for (const NodeProto& node : proto.nodes) {
+    for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+      if (node.outputs[slot].empty()) continue;
+      Named& named = names_[node.outputs[slot]];
+      require(named.producer < 0, "two nodes give the tensor \"{}\"", node.outputs[slot]);
+      named = {.producer = std::ssize(node_names_), .slot = static_cast<int64_t>(slot)};
+    }
+    // As the vendor names them, since applications see the names of the last ones.
+    std::string& name = node_names_.emplace_back(setting_.prefix);
+    if (node.name.empty()) name += fmt::format("{}_{}", node.op_type, unnamed++);
+    name += node.name;
+  }
+  order_ = needed_nodes();
+  refuse_unknown_operators();
+}
+
+Scope Scope::of_subgraph(Scope& outer, const GraphProto& proto, const std::string& node_name) {
+  const Setting& around = outer.setting_;
+  return {
+      outer.context_, proto, {around.opset, around.depth + 1, node_name + "/", &outer, around.attributes}};
+}
+
+bool Scope::is_initializer(Bytes name) const {
+  const auto found = names_.find(name);
+  return found != names_.end() && found->second.initializer != nullptr;
+}
+
+bool Scope::mentions(Bytes name) const {
+  return names_.contains(name) || std::ranges::find(node_names_, name) != node_names_.end();
+}
+
+Graph::OutputName Scope::output_name(Bytes name) const {
+  const Named& named = names_.at(name);
+  return {named.producer < 0 ? std::string(name) : node_names_[named.producer], named.slot,
+          std::string(name)};
+}
+
+void Scope::bind(Bytes name, Value* value) {
+  require(!name.empty() && !names_.contains(name), "an input needs a name of its own");
+  names_[name].value = value;
+}
+
+Values Scope::run(const Values& arguments) {
+  for (size_t slot = 0; slot < proto_.inputs.size(); ++slot)
+    bind(proto_.inputs[slot].name, slot < arguments.size() ? arguments[slot] : nullptr);
+  return run();
+}
+
+Values Scope::run() {
+  for (const int64_t index : order_) {
+    const NodeProto& node = proto_.nodes[index];
+    try {
+      const Values results = std::ranges::all_of(node.attributes, &Bytes::empty, &AttributeProto::reference)
+                                 ? import_node(node, node_names_[index])
+                                 : import_node(with_call_attributes(node), node_names_[index]);
+      for (size_t slot = 0; slot < std::min(results.size(), node.outputs.size()); ++slot) {
+        if (!node.outputs[slot].empty()) names_[node.outputs[slot]].value = results[slot];
+      }
+    } catch (Error& error) {
+      error.locate(fmt::format("node \"{}\" ({})", node_names_[index], node.op_type));
+      throw;
+    }
+  }
+  Values outputs;
+  for (const ValueInfoProto& output : proto_.outputs) {
+    outputs.push_back(value(output.name));
+    require(outputs.back() != nullptr, "the output \"{}\" is an input that was left out", output.name);
+  }
+  return outputs;
+}
+
+int64_t Scope::producer_of(Bytes name) const {
+  const auto found = names_.find(name);
+  return found == names_.end() ? -1 : found->second.producer;
+}
+
+const FunctionProto* Scope::function_for(const NodeProto& node) const {
+  const auto found = context_.model.functions.find({node.domain, node.op_type, node.overload});
+  return found == context_.model.functions.end() ? nullptr : &found->second;
+}
+
+// The nodes that the outputs depend on: in the file's order if that works, else in one that does.
+Ints Scope::needed_nodes() const {
+  enum State : uint8_t { unseen, open, done };
+  std::vector<State> states(proto_.nodes.size());
+  std::vector<std::pair<int64_t, size_t>> path;  // a node, and the next of its inputs and captures to follow
+  Ints order;
+  bool sorted = true;
+  const auto reach = [&](int64_t node) {
+    if (node < 0 || states[node] == done) return;
+    require(states[node] == unseen, "the graph has a cycle through the node \"{}\"", node_names_[node]);
+    states[node] = open;
+    path.emplace_back(node, 0);
+  };
+  for (const ValueInfoProto& output : proto_.outputs) {
+    for (reach(producer_of(output.name)); !path.empty();) {
+      const int64_t node = path.back().first;
+      const size_t next = path.back().second++;
+      const std::vector<Bytes>& inputs = proto_.nodes[node].inputs;
+      const std::vector<Bytes>& captures = proto_.nodes[node].captures;
+      if (next < inputs.size() + captures.size()) {
+        const int64_t producer =
+            producer_of(next < inputs.size() ? inputs[next] : captures[next - inputs.size()]);
+        sorted &= producer < node;
+        reach(producer);
+      } else {
+        states[node] = done;
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  if (sorted) std::ranges::sort(order);
+  return order;
+}
+
+void Scope::refuse_unknown_operators() const {
+  std::map<std::string, Ints> unknown;
+  for (const int64_t index : order_) {
+    const NodeProto& node = proto_.nodes[index];
+    if (find_importer(node.domain, node.op_type) != nullptr || function_for(node) != nullptr) continue;
+    const bool standard = is_default_domain(node.domain);
+    unknown[fmt::format("{}::{}", standard ? fmt::format("ai.onnx::{}", opset()) : node.domain, node.op_type)]
+        .push_back(index);
+  }
+  const auto shown = [&](const auto& entry) {
+    return fmt::format("{} ({} node(s), such as \"{}\")", entry.first, entry.second.size(),
+                       node_names_[entry.second[0]]);
+  };
+  if (!unknown.empty()) fail(Code::unsupported_operator, "no importer for {}", join(unknown, ", ", shown));
+}
+
+Value* Scope::value(Bytes name) {
+  const auto found = names_.find(name);
+  if (found == names_.end() && setting_.outer != nullptr) return setting_.outer->value(name);
+  require(found != names_.end(), "nothing gives the tensor \"{}\"", name);
+  Named& named = found->second;
+  if (named.value == nullptr && named.initializer != nullptr)
+    named.value =
+        Builder(context_.graph, std::string(name)).constant(context_.tensors.weight(*named.initializer));
+  if (named.value != nullptr || named.producer < 0) return named.value;
+  fail(Code::unsupported_operator, "\"{}\" is output {} of a {}, which is not supported", name, named.slot,
+       proto_.nodes[named.producer].op_type);
+}
+
+// An attribute that refers to one which the call lacks is absent too.
+NodeProto Scope::with_call_attributes(NodeProto node) const {
+  for (AttributeProto& attribute : node.attributes) {
+    const auto given = std::ranges::find(setting_.attributes, attribute.reference, &AttributeProto::name);
+    if (attribute.reference.empty() || given == setting_.attributes.end()) continue;
+    const Bytes name = attribute.name;
+    attribute = *given;
+    attribute.name = name;
+  }
+  std::erase_if(node.attributes,
+                [](const AttributeProto& attribute) { return !attribute.reference.empty(); });
+  return node;
+}
+
+Values Scope::call(const FunctionProto& function, const NodeProto& node, const std::string& name,
+                   const Values& inputs) {
+  require(inputs.size() <= function.body.inputs.size(), "{} inputs are too many", inputs.size());
+  Setting setting{.opset = function.opset > 0 ? function.opset : opset(),
+                  .depth = setting_.depth + 1,
+                  .prefix = name + "/",
+                  .attributes = node.attributes};
+  setting.attributes.insert(setting.attributes.end(), function.defaults.begin(), function.defaults.end());
+  return Scope(context_, function.body, std::move(setting)).run(inputs);
+}
+
+Values Scope::import_node(const NodeProto& node, const std::string& name) {
+  Values inputs;
+  for (const Bytes input : node.inputs) inputs.push_back(input.empty() ? nullptr : value(input));
+  if (const FunctionProto* function = function_for(node)) return call(*function, node, name, inputs);
+  const Importer& importer = *find_importer(node.domain, node.op_type);
+  const auto is_container = [&](const Value* input) { return context_.containers.contains(input); };
+  require(importer.takes_sequences || std::ranges::none_of(inputs, is_container),
+          "its inputs must be tensors");
+  SourceNode source(*this, name, node, std::move(inputs));
+  return importer.import(source);
+}
+
+}  // namespace omforge::onnx

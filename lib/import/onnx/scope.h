@@ -1,0 +1,80 @@
+// Walking one ONNX graph: the model's own, a subgraph, or the body of a function. All are inlined.
+#pragma once
+
+#include <unordered_map>
+
+#include "import/onnx/tensors.h"
+#include "ir/graph.h"
+
+namespace omforge::onnx {
+
+// What the scopes of one model share.
+struct Context {
+  const ModelProto& model;
+  TensorSource& tensors;
+  Graph graph;
+  // The values that stand for sequences, with their elements, and for empty optionals, with nothing. They
+  // are constants that no node reads. An optional that has a value is just that value.
+  std::unordered_map<const Value*, std::optional<Values>> containers;
+  int64_t work = 0;
+
+  // Calls and sequences let a small file stand for a graph of any size, so there is a limit.
+  void count_work(int64_t amount);
+};
+
+class Scope {
+ public:
+  Scope(Context& context, const GraphProto& proto) : Scope(context, proto, {.opset = context.model.opset}) {}
+  static Scope of_subgraph(Scope& outer, const GraphProto& proto, const std::string& node_name);
+
+  Context& context() const { return context_; }
+  int64_t opset() const { return setting_.opset; }
+
+  bool is_initializer(Bytes name) const;
+  bool mentions(Bytes name) const;  // as a tensor or a node
+  Graph::OutputName output_name(Bytes name) const;
+
+  // Gives an input its value. The name must outlive the scope.
+  void bind(Bytes name, Value* value);
+
+  // Adds the nodes that the outputs need, and gives the outputs.
+  Values run();
+  Values run(const Values& arguments);
+
+ private:
+  struct Setting {
+    int64_t opset = 0;
+    int depth = 0;
+    std::string prefix;                      // of the nodes' names
+    Scope* outer = nullptr;                  // of a subgraph
+    std::vector<AttributeProto> attributes;  // of the call that this lies in, then their defaults
+  };
+
+  struct Named {
+    int64_t producer = -1;
+    int64_t slot = 0;
+    const TensorProto* initializer = nullptr;
+    Value* value = nullptr;  // stays null for an argument that a call leaves out
+  };
+
+  Scope(Context& context, const GraphProto& proto, Setting setting);
+
+  int64_t producer_of(Bytes name) const;
+  const FunctionProto* function_for(const NodeProto& node) const;
+  Ints needed_nodes() const;
+  void refuse_unknown_operators() const;
+  Value* value(Bytes name);
+  NodeProto with_call_attributes(NodeProto node) const;
+  Values call(const FunctionProto& function, const NodeProto& node, const std::string& name,
+              const Values& inputs);
+  Values import_node(const NodeProto& node, const std::string& name);
+
+  Context& context_;
+  const GraphProto& proto_;
+  Setting setting_;
+  std::unordered_map<Bytes, Named> names_;  // of tensors
+  std::vector<std::string> node_names_;
+  Ints order_;
+};
+
+}  // namespace omforge::onnx

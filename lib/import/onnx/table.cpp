@@ -1,0 +1,45 @@
+#include "import/onnx/table.h"
+
+#include <unordered_map>
+
+#include "import/onnx/import.h"
+
+namespace omforge {
+namespace onnx {
+namespace {
+
+const std::unordered_multimap<Bytes, const Importer*>& table() {
+  static const auto rows = [] {
+    std::unordered_multimap<Bytes, const Importer*> result(256);
+    for (const auto family : {control_importers, einsum_importers, index_importers, math_importers,
+                              network_importers, recurrent_importers, resize_importers, sample_importers,
+                              search_importers, shape_importers, window_importers}) {
+      for (const Importer& importer : family()) result.emplace(importer.op_type, &importer);
+    }
+    return result;
+  }();
+  return rows;
+}
+
+}  // namespace
+
+const Importer* find_importer(Bytes domain, Bytes op_type) {
+  if (is_default_domain(domain)) domain = "";
+  for (auto [row, end] = table().equal_range(op_type); row != end; ++row) {
+    if (row->second->domain == domain) return row->second;
+  }
+  return nullptr;
+}
+
+}  // namespace onnx
+
+std::vector<std::string> onnx_operators() {
+  std::vector<std::string> names;
+  for (const auto& [name, importer] : onnx::table())
+    names.push_back(importer->domain.empty() ? std::string(name)
+                                             : fmt::format("{}.{}", importer->domain, name));
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace omforge

@@ -1,0 +1,15 @@
+// The table of importers.
+#pragma once
+
+#include "import/onnx/node.h"
+
+namespace omforge::onnx {
+
+const Importer* find_importer(Bytes domain, Bytes op_type);  // null if there is none
+
+// Each family's rows, in the file of that name.
+std::span<const Importer> control_importers(), einsum_importers(), index_importers(), math_importers(),
+    network_importers(), recurrent_importers(), resize_importers(), sample_importers(), search_importers(),
+    shape_importers(), window_importers();
+
+}  // namespace omforge::onnx

@@ -1,0 +1,58 @@
+// Arithmetic on values, so that a decomposition reads as its formula: (x - mean) * variance.then("Rsqrt").
+#pragma once
+
+#include "exec/builder.h"
+
+namespace omforge::onnx {
+
+class Term {
+ public:
+  Term(Builder& builder, Value* value) : builder_(&builder), value_(value) {}
+
+  operator Value*() const { return value_; }  // NOLINT(google-explicit-constructor)
+  Value* operator->() const { return value_; }
+
+  // An operator with this as its first input. A number among the others takes this one's type.
+  template <class... Others>
+  Term then(std::string_view op, Others... others) const {
+    return with(builder_->add(op, {value_, operand(others)...}));
+  }
+
+  Term cast(DType dtype) const { return with(builder_->cast(value_, dtype)); }
+  Term reshape(const Ints& sizes) const { return with(builder_->reshape(value_, sizes)); }
+  Term transpose(Ints order) const { return with(builder_->transpose(value_, std::move(order))); }
+  Term expand(Ints sizes) const { return with(builder_->expand(value_, std::move(sizes))); }
+  Term slice(int64_t axis, Range range, int64_t step = 1) const {
+    return with(builder_->slice(value_, axis, range, step));
+  }
+  Term reduce(std::string_view kind, Ints axes, bool keep_dims = true) const {
+    return with(builder_->reduce(kind, value_, std::move(axes), keep_dims));
+  }
+
+  // This where the condition holds, and the other elsewhere.
+  Term where(Value* condition, auto other) const {
+    return with(condition).then("SelectV2", value_, operand(other));
+  }
+
+  Term operator-() const { return then("Neg"); }
+  Term operator+(auto other) const { return then("Add", other); }
+  Term operator-(auto other) const { return then("Sub", other); }
+  Term operator*(auto other) const { return then("Mul", other); }
+  Term operator/(auto other) const { return then("RealDiv", other); }
+
+ private:
+  Term with(Value* value) const { return {*builder_, value}; }
+
+  template <class T>
+  Value* operand(T other) const {
+    if constexpr (std::is_arithmetic_v<T>)
+      return builder_->scalar_like(static_cast<double>(other), value_);
+    else
+      return other;
+  }
+
+  Builder* builder_;
+  Value* value_;
+};
+
+}  // namespace omforge::onnx
