@@ -40,6 +40,18 @@ void check_is_read(const Site& site, const Retraining& networks) {
            "its constant has changed, and a single number like it may be compiled into a kernel");
 }
 
+// The compiler makes constants of zeros and of ones for its own ends, so those values alone prove nothing.
+void check_is_no_coincidence(const Site& site, const Retraining& networks) {
+  const Form& form = site.matches.front().form;
+  if (site.named || site.op->is_cube()) return;
+  const Floats values = form.derive(*form.node).floats();
+  if (std::ranges::count(values, 0.0F) < std::ssize(values) &&
+      std::ranges::count(values, 1.0F) < std::ssize(values))
+    return;
+  refuse_doubt(networks.name(*form.node),
+               "its old values were all 0 or all 1, and the file does not name the node");
+}
+
 // The sites in groups that share bytes.
 std::vector<Sites> by_constant(const Survey& survey) {
   Sites sites;
@@ -115,6 +127,7 @@ std::vector<Change> changes(const Survey& survey, const Retraining& networks) {
     for (const Site* site : sharers) {
       check_agreement(*change, *site, networks);
       check_is_read(*site, networks);
+      check_is_no_coincidence(*site, networks);
     }
     result.push_back(std::move(*change));
   }

@@ -17,12 +17,19 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
   return std::ranges::any_of(words, [&](std::string_view word) { return text.find(word) != text.npos; });
 }
 
+// The order of axes from which a blocked layout starts.
+Format plain_format(Format format, Format origin) {
+  if (format == Format::fractal_nz || format == Format::fractal_zz) return Format::nd;
+  return format == Format::nc1hwc0 && origin == Format::nd ? Format::nchw : origin;
+}
+
 // The dims from which a blocked layout starts. The compiler gives the axes of length 1 that a tensor lacks.
 Ints padded_dims(const Place& place, Format format) {
   const auto& stored = place.tensor->shape().dim();
   Ints dims = place.dims;
   if (format == Format::nc1hwc0 && dims.size() < 4 && stored.size() == 5) {
-    const int64_t channels = place.size() / std::max<int64_t>(stored[0] * stored[2] * stored[3], 1);
+    const int64_t channels =
+        place.size() / std::max<int64_t>(element_count(Ints{stored[0], stored[2], stored[3]}), 1);
     if (place.origin == Format::nhwc) return {stored[0], stored[2], stored[3], channels};
     return {stored[0], channels, stored[2], stored[3]};
   }
@@ -98,12 +105,12 @@ std::optional<Weight> Place::store(const Weight& values, int64_t groups) const {
   const auto& shape = tensor->shape().dim();
   if (is_blocked(*format) && !shape.empty()) {
     const Ints plain = padded_dims(*this, *format);
-    const bool is_matrix = *format == Format::fractal_nz || *format == Format::fractal_zz;
-    Layout layout{*format, is_matrix ? Format::nd : origin, static_cast<int16_t>(*shape.rbegin())};
+    Layout layout{*format, plain_format(*format, origin), static_cast<int16_t>(*shape.rbegin())};
     if (*format == Format::fractal_z || *format == Format::fractal_z_3d)
       layout.groups = static_cast<int32_t>(groups);
     if (words.size() > 1) std::from_chars(words[1].begin(), words[1].end(), layout.groups);
     if (element_count(plain) != size() || !Storage::suits(layout, plain)) return std::nullopt;
+    if (!std::ranges::equal(Storage(layout, plain).shape(), shape)) return std::nullopt;
     stored = stored.reshaped(plain).laid_out(layout);
   } else if (!std::ranges::equal(shape, dims)) {
     return std::nullopt;

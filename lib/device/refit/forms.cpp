@@ -156,10 +156,11 @@ std::vector<Fold> folds(const Node& node, const CompiledOp& op, const Place& fil
   std::vector<Operand> bias_sources;
   if (own_bias != nullptr) bias_sources.push_back({&node, 2});
   const std::vector<Ints> filter_orders = orders(filter_sources.front(), op, filter);
+  if (filter_orders.empty()) return {};
 
   std::vector<Fold> result;
   Absorption absorption(node);
-  for (int steps = 0; !filter_orders.empty(); ++steps) {
+  for (int steps = 0;; ++steps) {
     std::optional<Form> bias;
     if (absorption.has_bias()) {
       const auto derive = [steps](const Node& version) { return Absorption(version, steps).bias(); };

@@ -23,16 +23,13 @@ bool is_alone(const Node& node, const CompiledOp& op) {
   return op.def->name() == node.name && node.is(op.def->type());
 }
 
-// Of the attributes that the vendor's parser keeps as they are.
+// Only those that the compiler leaves as they are: it moves strides and padding between nodes.
 void compare_settings(const Node& node, const CompiledOp& op) {
-  for (const std::string_view name : {"strides", "dilations", "alpha", "beta", "negative_slope"}) {
-    if (!node.has_attr(name)) continue;
+  for (const auto& [name, value] : node.named_attrs()) {
+    if (name != "alpha" && name != "beta" && name != "negative_slope") continue;
     const pb::AttrDef& theirs = om::attr(op.def->attr(), name);
-    const auto& list = theirs.list().i();
-    const bool differs = theirs.has_f() ? theirs.f() != node.attr<float>(name)
-                                        : !list.empty() && squeezed({list.begin(), list.end()}) !=
-                                                               squeezed(node.attr<Ints>(name));
-    if (differs) refuse_source(describe(node), fmt::format("its attribute {} differs there", name));
+    if (theirs.has_f() && value != AttrValue(theirs.f()))
+      refuse_source(describe(node), fmt::format("its {} is {} in the file", name, theirs.f()));
   }
 }
 
@@ -89,6 +86,9 @@ Survey::Survey(const std::vector<CompiledOp>& ops, const Retraining& networks)
     for (Site* site : {filter, bias}) {
       if (site != nullptr && site->matches.empty()) locate_own(*site);
     }
+  }
+  for (const Site& site : sites_) {
+    if (site.matches.empty() && site.place->holds_floats()) unexplained_.push_back(&site);
   }
   check_explained();
 }
@@ -188,14 +188,12 @@ void Survey::take(Site& site, std::vector<Match> matches) {
 // The compiler adds constants of its own, such as a pooling's filter or the bounds of a Relu6.
 const Site* Survey::suspect_for(const Operand& operand) const {
   const int64_t size = operand.weight().size();
-  const auto suspect = std::ranges::find_if(sites_, [&](const Site& site) {
-    if (!site.matches.empty() || !site.place->holds_floats()) return false;
-    const Nodes& nodes = members(*site.op);
-    if (std::ranges::find(nodes, operand.node) != nodes.end())
-      return (site.place->size() == 1) == (size == 1);
-    return site.place->size() == size && (nodes.empty() || (size > 1 && !found(operand)));
+  const auto suspect = std::ranges::find_if(unexplained_, [&](const Site* site) {
+    const Nodes& nodes = members(*site->op);
+    if (std::ranges::count(nodes, operand.node) > 0) return (site->place->size() == 1) == (size == 1);
+    return site->place->size() == size && (nodes.empty() || (size > 1 && !found(operand)));
   });
-  return suspect == sites_.end() ? nullptr : &*suspect;
+  return suspect == unexplained_.end() ? nullptr : *suspect;
 }
 
 void Survey::check_explained() const {
@@ -211,11 +209,12 @@ void Survey::check_explained() const {
   const auto is_pooling = [](const Node* node) {
     return kind_of(*node) == Kind::window || kind_of(*node) == Kind::reduce;
   };
-  for (const Site& site : sites_) {
-    const bool is_weight = site.op->is_cube() && site.place->holds_floats() && site.place->size() > 1 &&
-                           std::ranges::none_of(members(*site.op), is_pooling);
-    if (is_weight && site.matches.empty())
-      refuse_source(site.op->describe(), "it has weights that the model lacks");
+  for (const Site* site : unexplained_) {
+    const CompiledOp& op = *site->op;
+    const bool is_trained =
+        op.has_precomputed_batch_norm() || (op.is_cube() && std::ranges::none_of(members(op), is_pooling));
+    if (is_trained && site->place->size() > 1)
+      refuse_source(op.describe(), "it has weights that the model lacks");
   }
 }
 

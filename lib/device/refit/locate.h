@@ -51,6 +51,7 @@ class Survey {
   std::unordered_map<const CompiledOp*, std::vector<const Node*>> members_;
   std::vector<const Node*> unnamed_;  // those with constants that no op names
   std::vector<Site> sites_;
+  std::vector<const Site*> unexplained_;  // those of floats that no form gives
   std::set<Operand> found_;
   std::set<Operand> folded_;
   std::set<std::pair<const CompiledOp*, Operand>> taken_;  // each op's forms, by their chief sources

@@ -8,6 +8,10 @@
 namespace omforge::refitting {
 namespace {
 
+// Where the header states the length of the file, for each width of table.
+constexpr size_t narrow_length_field = 76;
+constexpr size_t wide_length_field = 184;
+
 std::string command_record(std::string_view command) {
   std::string bytes;
   om::Writer message(bytes);
@@ -58,8 +62,8 @@ void write_refitted(const om::Container& old_file, std::vector<Replacement> repl
   const std::string record = command_record(command);
   const int64_t growth = std::ssize(record) - std::ssize(old_record);
   const std::string head = old_file.header().table_bits == 64
-                               ? head_with_growth<uint64_t>(old_file, 184, growth)
-                               : head_with_growth<uint32_t>(old_file, 76, growth);
+                               ? head_with_growth<uint64_t>(old_file, wide_length_field, growth)
+                               : head_with_growth<uint32_t>(old_file, narrow_length_field, growth);
 
   const auto text = [](std::string_view value) { return om::Piece::of(0, value).weight; };
   replacements.push_back({bytes.substr(0, head.size()), text(head)});
@@ -71,10 +75,10 @@ void write_refitted(const om::Container& old_file, std::vector<Replacement> repl
   // Old bytes and replacements take turns.
   std::vector<om::Piece> pieces;
   int64_t size = 0;
-  const char* done = bytes.data();
+  const char* done = bytes.begin();
   for (const Replacement& each : replacements) {
-    pieces.push_back(om::Piece::of(size, {done, each.old_bytes.data()}));
-    size += each.old_bytes.data() - done;
+    pieces.push_back(om::Piece::of(size, {done, each.old_bytes.begin()}));
+    size += each.old_bytes.begin() - done;
     pieces.push_back({size, each.weight});
     size += each.weight.byte_size();
     done = each.old_bytes.end();

@@ -9,7 +9,7 @@ namespace omforge::refitting {
                                 std::string fix = "compile the new model afresh, without --refit") {
   Error error(Code::cannot_refit, std::move(why), std::move(fix));
   error.locate(std::move(place));
-  throw error;
+  throw std::move(error);
 }
 
 [[noreturn]] inline void refuse_source(std::string place, std::string_view evidence) {

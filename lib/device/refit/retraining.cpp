@@ -86,7 +86,9 @@ void Retraining::pair_producers(const Node& old_node, const Node& new_node) {
     require_same((before == nullptr) == (after == nullptr), new_node, "the number of its inputs");
     if (before == nullptr || (before->constant() != nullptr && after->constant() != nullptr)) continue;
     const Node* partner = counterparts_.try_emplace(before->producer, after->producer).first->second;
-    const bool same_wire = partner == after->producer && before->index == after->index &&
+    // A producer that has kept its name but not its operator is refused in its own turn.
+    const bool alike = before->producer->op == partner->op || before->producer->name == partner->name;
+    const bool same_wire = partner == after->producer && alike && before->index == after->index &&
                            before->constant() == nullptr && after->constant() == nullptr;
     require_same(same_wire, new_node, "one of its inputs comes from elsewhere");
   }
