@@ -152,3 +152,12 @@ def test_work_that_no_task_list_can_hold_is_refused(graph, reason, tmp_path):
 def test_layouts_and_casts_match_the_vendors_bit_for_bit(data):
     done = harness.succeed(*emulator.QEMU, emulator.PROGRAMS / "golden", data / "layouts")
     assert done.stdout.splitlines() == ["293 layouts", "143 casts"]
+
+
+def test_emulator_notices_a_write_past_a_buffer(tmp_path):
+    _, path = convert_graph("(int32[9] x) => (int32[9] y) { y = Neg(x) }", tmp_path)
+    om = OmFile(path)
+    om.ops("NetOutput")[0].input_desc[0].shape.dim[0] = 8
+
+    with pytest.raises(AssertionError, match="the loader exited"):
+        emulator.run(om.save(path), [np.arange(9)])
