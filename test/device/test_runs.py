@@ -42,6 +42,19 @@ PORT_GRAPHS = {
     ),
 }
 
+# These reach the kernels that the real models do not.
+KERNEL_GRAPHS = {
+    "top k": "(int32[3,9] x) => (int32[3,4] y, int64[3,4] i) <int64[1] k = {4}> { y, i = TopK(x, k) }",
+    "running sum": "(float[3,9] x) => (float[3,9] y) <int64 axis = {1}> { y = CumSum(x, axis) }",
+    "gather and scatter": """(float[5,3] x, int64[4,3] i) => (float[5,3] y) {
+        picked = GatherElements(x, i)
+        y = ScatterElements<reduction = "add">(x, i, picked) }""",
+    "grid": """(float[1,3,5,7] x, float[1,4,6,2] grid) => (float[1,3,4,6] y) {
+        y = GridSample<padding_mode = "reflection">(x, grid) }""",
+    "doubles": "(double[7,5] x) => (double[7,5] y) { y = Softmax(x) }",
+}
+GRAPHS = PORT_GRAPHS | KERNEL_GRAPHS
+
 
 def convert_graph(graph, folder):
     """Converts a graph in ONNX's text form. Returns the source and the result."""
@@ -96,9 +109,9 @@ def test_sample_gives_the_same_result_after_another_run(precision, tmp_path):
     assert bits(last) == bits(first)
 
 
-@pytest.mark.parametrize("name", PORT_GRAPHS)
-def test_ports(name, tmp_path):
-    model, om = convert_graph(PORT_GRAPHS[name], tmp_path)
+@pytest.mark.parametrize("name", GRAPHS)
+def test_small_graph(name, tmp_path):
+    model, om = convert_graph(GRAPHS[name], tmp_path)
     runs = [random_inputs(model, seed) for seed in (1, 2)]
     for inputs, outputs in zip(runs, emulator.run(om, *runs), strict=True):
         harness.assert_close(outputs, harness.reference(model, inputs), harness.FP16.limit)
