@@ -56,6 +56,7 @@ class Error : public std::exception {
 
   Code code() const { return code_; }
   const char* what() const noexcept override { return what_.c_str(); }
+  const std::string& fix() const { return fix_; }
 
   // Names the place, such as a node, unless a deeper caller already has.
   void locate(std::string place);

@@ -1,0 +1,34 @@
+#include "support/config_file.h"
+
+#include "support/mapped_file.h"
+#include "support/output_file.h"
+#include "support/text.h"
+
+namespace omforge {
+namespace {
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+}  // namespace
+
+std::vector<std::string> config_lines(const std::filesystem::path& path) {
+  const auto file = MappedFile::open(path);
+  std::string_view text = file->bytes();
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  return lines;
+}
+
+bool has_windows_marks(const std::filesystem::path& path) {
+  const auto file = MappedFile::open(path);
+  return file->bytes().starts_with(byte_order_mark) || file->bytes().find('\r') != std::string_view::npos;
+}
+
+void write_config(const std::filesystem::path& path, const std::vector<std::string>& lines) {
+  write_file(path, join(lines, "\n") + "\n");
+}
+
+}  // namespace omforge

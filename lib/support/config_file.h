@@ -1,0 +1,18 @@
+// Text files that people write by hand, on any system.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace omforge {
+
+// The lines that say something, without a byte-order mark, carriage returns or blanks around them.
+std::vector<std::string> config_lines(const std::filesystem::path& path);
+
+// Whether the file has a byte-order mark or carriage returns, which other programs may take for text.
+bool has_windows_marks(const std::filesystem::path& path);
+
+void write_config(const std::filesystem::path& path, const std::vector<std::string>& lines);
+
+}  // namespace omforge
