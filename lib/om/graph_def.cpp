@@ -166,6 +166,15 @@ class Encoder {
     });
   }
 
+  void put_constant(Writer& op, const Node& node) const {
+    const std::string file = options_.store_apart ? options_.store_apart(*node.weight) : "";
+    put_value(op, ends_[node.output()->id], plan_ == nullptr && file.empty() ? &*node.weight : nullptr);
+    if (file.empty()) return;
+    AttrWriter attrs(op, OpDef::kAttrFieldNumber);
+    attrs.text("location", file);
+    attrs.integer("length", node.weight->byte_size());
+  }
+
   // What the signature alone decides is the same for most nodes of a type, so it is encoded once.
   void put_prototype(const Signature& signature, size_t inputs, size_t outputs) {
     std::string& bytes = prototypes_[{&signature, inputs, outputs}];
@@ -204,7 +213,7 @@ class Encoder {
       }
       put_inputs(op, inputs);
     }
-    if (node.weight) put_value(op, ends_[node.output()->id], plan_ == nullptr ? &*node.weight : nullptr);
+    if (node.weight) put_constant(op, node);
 
     if (plan_ != nullptr && kind_of(node) == Kind::view &&
         plan_->offset(*node.output()) == plan_->offset(*node.input(0))) {

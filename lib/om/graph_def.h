@@ -1,6 +1,8 @@
 // Our graph as the vendor's GraphDef, for .om and AIR files.
 #pragma once
 
+#include <functional>
+
 #include "om/records.h"
 #include "plan/plan.h"
 
@@ -17,6 +19,8 @@ struct GraphOptions {
   Format input_format = Format::nchw;  // only a label
   const MemoryPlan* plan = nullptr;    // without one, constants are written inline, as AIR has them
   const ProgramOp* program_op = nullptr;
+  // For AIR: may put a constant in a file of its own, and then gives that file's relative path.
+  std::function<std::string(const Weight&)> store_apart;
 };
 
 struct GraphDef {

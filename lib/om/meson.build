@@ -1,4 +1,5 @@
 sources += files(
+  'air.cpp',
   'check.cpp',
   'check_arena.cpp',
   'check_graph.cpp',

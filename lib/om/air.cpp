@@ -1,0 +1,77 @@
+#include "om/air.h"
+
+#include <set>
+
+#include "support/folders.h"
+#include "support/hash.h"
+#include "support/output_file.h"
+
+namespace omforge::om {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Protobuf stops at 2 GiB, and well before that the copies of inline weights cost more than files do.
+constexpr int64_t most_inline_bytes = int64_t{256} << 20;
+constexpr int64_t smallest_weight_file = 4096;
+
+int64_t weight_bytes(const Graph& graph) {
+  int64_t total = 0;
+  for (const Node& node : graph) total += node.weight ? node.weight->byte_size() : 0;
+  return total;
+}
+
+// Files are named by their contents, so an earlier AIR file keeps its weights until it is itself replaced.
+class WeightFiles {
+ public:
+  explicit WeightFiles(const fs::path& air) : base_(air.parent_path()), folder_("air_weight" / air.stem()) {}
+
+  std::string store(const Weight& weight) {
+    if (weight.byte_size() < smallest_weight_file) return "";
+    const auto data = weight.bytes();
+    const std::string_view bytes(reinterpret_cast<const char*>(data.get()), weight.byte_size());
+    const fs::path name = prefix + Hash().add(bytes).hex();
+    if (names_.insert(name).second) write_file(base_ / folder_ / name, bytes);
+    return folder_ / name;
+  }
+
+  void remove_earlier() const {
+    for (const fs::path& name : files_under(base_ / folder_)) {
+      std::error_code ignored;
+      if (name.native().starts_with(prefix) && !names_.contains(name))
+        fs::remove(base_ / folder_ / name, ignored);
+    }
+  }
+
+ private:
+  static constexpr const char* prefix = "omforge_";
+
+  fs::path base_;
+  fs::path folder_;
+  std::set<fs::path> names_;
+};
+
+}  // namespace
+
+void restore_output_names(Graph& graph) {
+  std::set<const Node*> named;
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    Node& producer = *graph.outputs()[i]->producer;
+    if (!producer.is("Data") && named.insert(&producer).second) producer.name = graph.output_names[i].node;
+  }
+}
+
+Written write_air(const fs::path& path, const Graph& graph, Format input_format) {
+  WeightFiles files(path);
+  GraphOptions options{.name = path.stem(), .input_format = input_format};
+  if (weight_bytes(graph) > most_inline_bytes) {
+    options.store_apart = [&](const Weight& weight) { return files.store(weight); };
+  }
+  const GraphDef encoded = encode_graph(graph, options);
+  const std::string bytes = model_def(options.name, encoded.bytes);
+  write_file(path, bytes);
+  files.remove_earlier();
+  return {encoded.interface, std::ssize(bytes)};
+}
+
+}  // namespace omforge::om
