@@ -15,6 +15,7 @@ sources += files(
   'onnx/shape.cpp',
   'onnx/table.cpp',
   'onnx/tensors.cpp',
+  'onnx/vendor_parser.cpp',
   'onnx/window.cpp',
   'onnx/wire.cpp',
 )

@@ -21,18 +21,15 @@ Scope::Scope(Context& context, const GraphProto& proto, Setting setting)
           "functions and subgraphs are nested more than {} deep, or call themselves", most_nesting);
   if (setting_.depth > 0) context.count_work(1 + std::ssize(proto.nodes));
   for (const TensorProto& tensor : proto.initializers) names_[tensor.name].initializer = &tensor;
-  int64_t unnamed = 0;
-  for (const NodeProto& node : proto.nodes) {
+  node_names_ = node_names(proto, setting_.prefix);
+  for (int64_t index = 0; index < std::ssize(proto.nodes); ++index) {
+    const NodeProto& node = proto.nodes[index];
     for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
       if (node.outputs[slot].empty()) continue;
       Named& named = names_[node.outputs[slot]];
       require(named.producer < 0, "two nodes give the tensor \"{}\"", node.outputs[slot]);
-      named = {.producer = std::ssize(node_names_), .slot = static_cast<int64_t>(slot)};
+      named = {.producer = index, .slot = static_cast<int64_t>(slot)};
     }
-    // As the vendor names them, since applications see the names of the last ones.
-    std::string& name = node_names_.emplace_back(setting_.prefix);
-    if (node.name.empty()) name += fmt::format("{}_{}", node.op_type, unnamed++);
-    name += node.name;
   }
   order_ = needed_nodes();
   refuse_unknown_operators();

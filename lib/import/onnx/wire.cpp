@@ -274,6 +274,18 @@ ModelProto parse_model(Bytes message) {
   return model;
 }
 
+std::vector<std::string> node_names(const GraphProto& graph, Bytes prefix) {
+  std::vector<std::string> names;
+  names.reserve(graph.nodes.size());
+  int64_t unnamed = 0;
+  for (const NodeProto& node : graph.nodes) {
+    std::string& name = names.emplace_back(prefix);
+    if (node.name.empty()) name += fmt::format("{}_{}", node.op_type, unnamed++);
+    name += node.name;
+  }
+  return names;
+}
+
 bool is_default_domain(Bytes domain) { return domain.empty() || domain == "ai.onnx"; }
 
 DType dtype_from(int64_t onnx_type) {

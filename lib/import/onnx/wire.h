@@ -92,6 +92,9 @@ inline constexpr int most_nesting = 64;  // of subgraphs and calls, which are fo
 // Throws Code::unloadable_model, with the reason alone, if these are not the bytes of a model.
 ModelProto parse_model(Bytes message);
 
+// As the vendor names the nodes, since applications see the names of the last ones.
+std::vector<std::string> node_names(const GraphProto& graph, Bytes prefix);
+
 bool is_default_domain(Bytes domain);
 DType dtype_from(int64_t onnx_type);
 
