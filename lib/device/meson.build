@@ -1,5 +1,8 @@
 sources += files(
   'aicpu.cpp',
+  'cache.cpp',
+  'vendor.cpp',
+  'workspace.cpp',
 )
 
 sources += custom_target('embedded_library',
