@@ -6,6 +6,6 @@
 
 namespace omforge {
 
-Report convert(const Options& options);
+Report convert(const Options& options, Messages& messages);
 
 }  // namespace omforge

@@ -8,13 +8,15 @@
 namespace omforge {
 namespace {
 
+bool is_free(std::string_view size) { return trim(size) == "-1" || size.find('~') != std::string_view::npos; }
+
 int64_t parse_size(std::string_view text, std::string_view item) {
   const auto refuse = [&](Code code, std::string_view problem) {
     throw Error(code, fmt::format("in --input_shape, the size \"{}\" of \"{}\" {}", text, item, problem),
                 "give each size as a whole number of 1 or more, as in --input_shape=image:1,3,224,224");
   };
-  if (text == "-1" || text.find('~') != std::string_view::npos)
-    refuse(Code::unsupported_option, "is not fixed");
+  if (is_free(text))
+    refuse(Code::unsupported_option, "is not fixed, which only the vendor's compiler allows");
   int64_t size = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), size);
   if (error == std::errc::result_out_of_range) refuse(Code::dim_too_large, "is too large");
@@ -42,6 +44,26 @@ std::vector<InputShape> parse_input_shapes(std::string_view text) {
     for (const std::string_view size : split(sizes, ',')) shape.sizes.push_back(parse_size(trim(size), item));
   }
   return shapes;
+}
+
+bool has_free_sizes(std::string_view text) {
+  return std::ranges::any_of(split(text, ';'), [](std::string_view item) {
+    return std::ranges::any_of(split(item.substr(item.rfind(':') + 1), ','), is_free);
+  });
+}
+
+std::string without_slips(std::string_view text) {
+  std::vector<std::string> items;
+  for (const std::string_view item : split(text, ';')) {
+    const std::string_view name = item.substr(0, item.rfind(':') + 1);
+    const std::string_view sizes = trim(item.substr(name.size()));
+    if (!name.empty() && sizes.starts_with('[') && sizes.ends_with(']')) {
+      items.push_back(fmt::format("{}{}", name, sizes.substr(1, sizes.size() - 2)));
+    } else if (!trim(item).empty()) {
+      items.emplace_back(item);
+    }
+  }
+  return join(items, ";");
 }
 
 }  // namespace omforge

@@ -7,4 +7,10 @@ namespace omforge {
 
 std::vector<InputShape> parse_input_shapes(std::string_view text);
 
+// Whether any size is -1 or a range.
+bool has_free_sizes(std::string_view text);
+
+// Without the empty items, and the brackets around sizes, that people write and atc refuses.
+std::string without_slips(std::string_view text);
+
 }  // namespace omforge

@@ -1,7 +1,17 @@
 sources += files(
+  'arguments.cpp',
+  'cache_key.cpp',
+  'compile_cache.cpp',
   'convert.cpp',
+  'flags.cpp',
+  'hand_over.cpp',
   'input_shape.cpp',
+  'option_rules.cpp',
   'options.cpp',
+  'own_route.cpp',
+  'refit_route.cpp',
   'report.cpp',
   'run_file.cpp',
+  'study.cpp',
+  'vendor_command.cpp',
 )

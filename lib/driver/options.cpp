@@ -1,39 +1,53 @@
 #include "driver/options.h"
 
+#include <unistd.h>
+
 #include <climits>
 
+#include "device/vendor.h"
 #include "driver/input_shape.h"
-#include "support/error.h"
+#include "driver/option_rules.h"
+#include "support/mapped_file.h"
 #include "support/text.h"
 
 namespace omforge {
 namespace {
 
+namespace fs = std::filesystem;
 using Text = std::string_view;
 
-void set_framework(Options&, Text value) {
-  if (value == "5") return;
-  const std::string fix = "give --framework=5 and an ONNX model";
-  if (value == "0" || value == "1" || value == "3") {
-    throw Error(Code::unsupported_option, "Caffe, MindSpore and TensorFlow models are not supported", fix);
+void choose_route(Options& options) {
+  const Arguments& given = options.arguments;
+  if (given.has("refit")) {
+    options.route = Route::refit;
+  } else if (given["emit"] == "air") {
+    options.route = Route::air;
+  } else if (is_among(given["kernels"], "aicpu|none")) {
+    options.route = given["kernels"] == "none" ? Route::no_kernels : Route::own_kernels;
+  } else {
+    options.vendor_atc = given.has("vendor_atc") ? fs::absolute(given["vendor_atc"]) : find_vendor_atc();
+    const bool insists = given["kernels"] == "vendor" || standing_in_for_vendor();
+    options.route = options.vendor_atc || insists ? Route::vendor : Route::own_kernels;
   }
-  throw Error(Code::bad_framework, fmt::format("there is no --framework={}", value), fix);
 }
 
-void set_output(Options& options, Text value) {
-  if (value.ends_with('/') || value.ends_with('\\')) {
-    throw Error(Code::output_is_folder, fmt::format("--output={} names a folder", value),
-                fmt::format("add the file's name without .om, as in {}",
-                            shell_word(fmt::format("--output={}model", value))));
-  }
-  if (value.size() >= PATH_MAX)
-    throw Error(Code::path_too_long, "the path in --output is too long", "choose a shorter one");
-  options.output = value;
+// The vendor's compiler may be newer than our tables, so it has the last word on what we do not know.
+template <class Fault>
+void leave_to_vendor(const Options& options, const Fault& fault, Messages& messages) {
+  if (options.route != Route::vendor && options.route != Route::air) throw fault;
+  messages.warn("{}, so it is left to the vendor's compiler; {}", fault.what(), fault.fix());
 }
 
-void set_chip(Options& options, Text value) {
-  options.chip = find_chip(value);
-  if (options.chip != nullptr || value.empty()) return;
+void check_unknown_words(const Options& options, Messages& messages) {
+  bool may_be_value = false;
+  for (const std::string& word : options.arguments.unknown) {
+    const bool is_flag = word.starts_with('-');
+    if (is_flag || !may_be_value) leave_to_vendor(options, unknown_word(word), messages);
+    may_be_value = is_flag && word.find('=') == std::string::npos;
+  }
+}
+
+Error unknown_chip(Text value) {
   std::vector<Text> names;
   for (const Chip& chip : chips()) names.push_back(chip.name);
   const Text near = nearest(value, names);
@@ -41,70 +55,152 @@ void set_chip(Options& options, Text value) {
   const std::string choice = !names.empty()  ? "choose one of " + join(names, ", ") + "; "
                              : !near.empty() ? fmt::format("did you mean --soc_version={}? Otherwise, ", near)
                                              : "";
-  throw Error(Code::bad_value, fmt::format("there is no chip \"{}\"", value),
-              choice + "\"npu-smi info\" on the device shows its name, to be written after \"Ascend\"");
+  return {Code::bad_value, fmt::format("omforge knows no chip \"{}\"", value),
+          choice + "\"npu-smi info\" on the device shows its name, to be written after \"Ascend\""};
 }
 
-void set_log(Options& options, Text value) {
-  constexpr Text levels[] = {"debug", "info", "warning", "error", "null"};
-  options.log_level = static_cast<log::Level>(std::ranges::find(levels, value) - levels);
+void read_chip(Options& options, Messages& messages) {
+  const Text name = options.arguments["soc_version"];
+  options.chip = find_chip(name);
+  if (options.chip != nullptr) {
+    options.arguments.set("soc_version", std::string(options.chip->name));  // atc minds the case
+  } else if (!name.empty() && options.route != Route::refit) {              // there the old file says
+    leave_to_vendor(options, unknown_chip(name), messages);
+  }
 }
 
-void set_kernels(Options& options, Text value) {
-  options.kernels = value == "none" ? Kernels::none : value == "aicpu" ? Kernels::aicpu : Kernels::automatic;
+void read_output(Options& options) {
+  const Text value = options.output = options.arguments["output"];
+  if ((value.ends_with('/') || value.ends_with('\\')) && !options.arguments.has("singleop")) {
+    throw Error(Code::output_is_folder, fmt::format("--output={} names a folder", value),
+                fmt::format("add the file's name without .om, as in {}",
+                            shell_word(fmt::format("--output={}model", value))));
+  }
+  if (value.size() >= PATH_MAX)
+    throw Error(Code::path_too_long, "the path in --output is too long", "choose a shorter one");
 }
 
-constexpr Flag all_flags[] = {
-    {"model", "FILE", "The model to convert", [](Options& o, Text v) { o.model = v; }},
-    {"framework", "5", "The model's format: 5 is ONNX", set_framework},
-    {"output", "PATH", "Where to write; .om is added", set_output},
-    {"soc_version", "CHIP", "The chip, such as Ascend310B4", set_chip},
-    {"input_shape", "SHAPES", "The inputs' sizes, such as 'image:1,3,224,224;mask:1,77'",
-     [](Options& o, Text v) { o.input_shapes = parse_input_shapes(v); }},
-    {"input_format", "NCHW|ND|NCDHW", "How the inputs are labelled; no data is moved",
-     [](Options& o, Text v) { o.input_format = *find_format(v); }},
-    {"precision_mode_v2", "fp16|origin", "Compute in float16, or in the model's own types",
-     [](Options& o, Text v) { o.precision = v == "origin" ? Precision::origin : Precision::fp16; }},
-    {"auto_keep_dtype", "1|0", "Keep in float32 the nodes that float16 would break",
-     [](Options& o, Text v) { o.auto_keep_dtype = v == "1"; }},
-    {"kernels", "auto|aicpu|none", "Where the device code comes from", set_kernels},
-    {"log", "null|error|warning|info|debug", "What to log on standard error", set_log},
-};
-
-void check_choice(const Flag& flag, Text value) {
-  const std::vector<Text> choices = split(flag.values, '|');
-  if (choices.size() == 1 || std::ranges::find(choices, value) != choices.end()) return;
-  throw Error(flag.name == "log" ? Code::bad_log_level : Code::bad_value,
-              fmt::format("--{} cannot be \"{}\"", flag.name, value), "choose one of " + join(choices, ", "));
+void read_input_format(Options& options) {
+  const Text value = options.arguments["input_format"];
+  const Text framework = options.arguments["framework"];
+  const Text choices = framework == "0"   ? "NCHW|ND"
+                       : framework == "3" ? "NHWC|NCHW|ND|NCDHW|NDHWC"
+                                          : "NCHW|ND|NCDHW";
+  if (value.empty() || framework == "1" || options.arguments.has("singleop")) return;
+  if (!is_among(value, choices)) {
+    throw Error(Code::bad_value, fmt::format("--input_format cannot be \"{}\"", value),
+                "choose one of " + join(split(choices, '|'), ", "));
+  }
+  options.input_format = find_format(value).value_or(Format::nd);
 }
 
-void check_required(const Options& options) {
-  const auto need = [](bool given, Code code, Text name, Text example) {
-    if (!given)
-      throw Error(code, fmt::format("--{} is missing", name),
-                  fmt::format("add it, as in --{}={}", name, example));
-  };
-  need(std::ranges::count(options.arguments, "framework", &Argument::name) > 0, Code::bad_framework,
-       "framework", "5");
-  need(options.chip != nullptr, Code::missing_flag, "soc_version", "Ascend310B4");
-  need(!options.output.empty(), Code::missing_flag, "output", "model");
-  need(!options.model.empty(), Code::missing_flag, "model", "model.onnx");
+void read_input_shapes(Options& options) {
+  Arguments& given = options.arguments;
+  if (given.has("input_shape")) given.set("input_shape", without_slips(given["input_shape"]));
+  options.shapes_vary =
+      options.route == Route::vendor &&
+      (has_free_sizes(given["input_shape"]) || given.has("input_shape_range") ||
+       given.has("dynamic_batch_size") || given.has("dynamic_image_size") || given.has("dynamic_dims"));
+  if (!options.shapes_vary) options.input_shapes = parse_input_shapes(given["input_shape"]);
+}
+
+std::optional<Precision> precision_of(const Arguments& given) {
+  const Text mode = given.has("precision_mode") ? given["precision_mode"] : given["precision_mode_v2"];
+  if (mode.empty() && given.has("raw_ge_options")) return std::nullopt;  // they may set one
+  if (mode.empty() || is_among(mode, "force_fp16|fp16")) return Precision::fp16;
+  if (is_among(mode, "must_keep_origin_dtype|origin")) return Precision::origin;
+  return std::nullopt;
+}
+
+void read_log_level(Options& options, Messages& messages) {
+  if (options.arguments["log"] == "default") {
+    messages.warn("--log=default is taken as --log=null");
+    options.arguments.set("log", "null");
+  }
+  constexpr Text levels[] = {"debug", "info", "warning", "error"};
+  options.log_level = static_cast<log::Level>(std::ranges::find(levels, options.arguments["log"]) - levels);
+}
+
+// Nothing that should change the output is ignored. A refit compares such flags with the old file's.
+void refuse_what_needs_vendor(const Options& options) {
+  for (const Argument& argument : options.arguments.known) {
+    const Flag& flag = *argument.flag;
+    const bool served = options.route == Route::vendor ||
+                        (options.route == Route::air && flag.route == Flag::compiler) ||
+                        (options.route == Route::refit && !is_among(flag.name, "framework|mode|singleop"));
+    if (served || !flag.needs_vendor(argument.value)) continue;
+    const std::string instead = flag.harmless.empty() ? "leave it out"
+                                                      : fmt::format("give --{}={}", flag.name,
+                                                                    join(split(flag.harmless, '|'), " or "));
+    throw Error(
+        Code::unsupported_option,
+        fmt::format("{} is not supported {}", argument.word(),
+                    options.route == Route::air ? "with --emit=air" : "without the vendor's compiler"),
+        instead + ", or convert with --kernels=vendor where the CANN toolkit is installed");
+  }
+}
+
+void check_vendor_atc(const fs::path& atc) {
+  if (access(atc.c_str(), X_OK) == 0 && !is_omforge(atc)) return;
+  throw Error(Code::bad_value,
+              fmt::format("--vendor_atc={} is {}", atc.string(),
+                          is_omforge(atc) ? "omforge itself" : "not a program"),
+              "name the atc in the CANN toolkit's bin folder");
 }
 
 }  // namespace
 
-std::span<const Flag> flags() { return all_flags; }
-
-Options parse_options(std::vector<Argument> arguments, std::string command) {
-  Options options{.arguments = std::move(arguments), .command = std::move(command)};
-  for (const auto& [name, value] : options.arguments) {
-    const Flag* flag = std::ranges::find(all_flags, name, &Flag::name);
-    if (flag == std::end(all_flags)) fail(Code::bad_value, "there is no flag --{}", name);
-    check_choice(*flag, value);
-    flag->apply(options, value);
+const Argument* Options::needs_vendor_parser() const {
+  for (const Argument& argument : arguments.known) {
+    if (argument.flag->route == Flag::parser && argument.flag->needs_vendor(argument.value)) return &argument;
+    if (argument.flag->name == "input_shape" && shapes_vary) return &argument;
   }
+  return nullptr;
+}
+
+PassContext Options::pass_context(bool read_all_weights) const {
+  return {chip != nullptr ? chip->family : nullptr, precision.value_or(Precision::origin), auto_keep_dtype,
+          read_all_weights};
+}
+
+Options parse_options(Arguments arguments, std::string command, Messages& messages) {
+  Options options{.arguments = std::move(arguments), .command = std::move(command)};
+  options.model = options.arguments["model"];
+  options.precision = precision_of(options.arguments);
+  options.auto_keep_dtype = options.arguments["auto_keep_dtype"] != "0";
+  choose_route(options);
+  check_unknown_words(options, messages);
+  check_conflicts(options);
+  refuse_what_needs_vendor(options);
+  read_chip(options, messages);
+  read_output(options);
+  read_input_format(options);
+  read_input_shapes(options);
+  read_log_level(options, messages);
   check_required(options);
+  warn_of_idle_flags(options, messages);
   return options;
+}
+
+void check_files(const Options& options) {
+  for (const auto& [flag, path] : options.arguments.known) {
+    if (path.empty() || (flag->takes.kind != Takes::file && flag->takes.kind != Takes::config)) continue;
+    try {
+      MappedFile::open(path);
+    } catch (const Error& error) {
+      throw Error(flag->takes.code, fmt::format("{} (--{})", error.what(), flag->name), error.fix());
+    }
+  }
+  if (options.arguments.has("vendor_atc")) check_vendor_atc(options.arguments["vendor_atc"]);
+}
+
+void refuse_to_replace(std::span<const fs::path> sources, const fs::path& output) {
+  for (const fs::path& source : sources) {
+    std::error_code absent;
+    if (!equivalent(source, output, absent)) continue;
+    throw Error(Code::bad_value, fmt::format("the output \"{}\" would replace the model", output.string()),
+                "choose another --output");
+  }
 }
 
 }  // namespace omforge

@@ -1,47 +1,51 @@
-// The command line as one value. One table drives parsing, checking and the help.
+// The command line as one checked value.
 #pragma once
 
 #include <filesystem>
 
+#include "driver/arguments.h"
+#include "driver/messages.h"
 #include "import/inputs.h"
 #include "passes/passes.h"
 #include "support/log.h"
 
 namespace omforge {
 
-enum class Kernels { automatic, aicpu, none };
-
-// A flag as the user gave it, without its dashes.
-struct Argument {
-  std::string name;
-  std::string value;
-};
+// How the output is made.
+enum class Route { own_kernels, no_kernels, vendor, air, refit };
 
 struct Options {
+  Arguments arguments;
+  std::string command;  // recorded in the file
+
+  Route route = Route::own_kernels;
+  std::optional<std::filesystem::path> vendor_atc;  // on the vendor's route, unless there is none
+
   std::filesystem::path model;
-  std::string output;  // without ".om"
-  const Chip* chip = nullptr;
+  std::string output;          // without ".om"
+  const Chip* chip = nullptr;  // null for one that only the vendor may know
   std::vector<InputShape> input_shapes;
+  bool shapes_vary = false;  // by gears or ranges; input_shapes is then empty
   Format input_format = Format::nchw;
-  Precision precision = Precision::fp16;
+  std::optional<Precision> precision;  // absent for a mode that only the vendor has
   bool auto_keep_dtype = true;
-  Kernels kernels = Kernels::automatic;
   log::Level log_level = log::Level::off;
 
-  std::vector<Argument> arguments;
-  std::string command;  // recorded in the file
+  std::string_view mode() const { return arguments.has("mode") ? arguments["mode"] : "0"; }
+  bool compiles() const { return is_among(mode(), "0|7|30"); }
+
+  // The first argument that keeps us from making the graph that the vendor's parser would, if any.
+  const Argument* needs_vendor_parser() const;
+
+  PassContext pass_context(bool read_all_weights) const;
 };
 
-struct Flag {
-  std::string_view name;
-  std::string_view values;  // for the help. With a | in it, the only values that the flag takes
-  std::string_view help;
-  void (*apply)(Options&, std::string_view value);
-};
+// Checks every value and chooses the route, but opens none of the files.
+Options parse_options(Arguments arguments, std::string command, Messages& messages);
 
-std::span<const Flag> flags();
+// Checks that the files which the flags name can be read.
+void check_files(const Options& options);
 
-// Checks every value, but touches no file. The last value of a repeated flag wins.
-Options parse_options(std::vector<Argument> arguments, std::string command);
+void refuse_to_replace(std::span<const std::filesystem::path> sources, const std::filesystem::path& output);
 
 }  // namespace omforge

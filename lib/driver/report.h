@@ -8,18 +8,28 @@
 
 namespace omforge {
 
-enum class CodeSource { none, own };
+namespace om {
+class ModelFile;
+}
 
 struct Report {
-  std::filesystem::path path;
-  int64_t file_size = 0;
-  int64_t weight_size = 0;
-  int64_t memory_size = 0;
+  struct Memory {
+    int64_t weights;
+    int64_t activations;
+  };
+
+  std::vector<std::filesystem::path> files;  // the model is last
   om::Interface interface;
-  CodeSource source = CodeSource::none;
-  bool chosen_for_user = false;  // by --kernels=auto
+  std::optional<Memory> memory;
   int64_t wide_nodes = 0;
   std::vector<KeptWide> causes;
+  std::string handed_over;  // in which form, and why
+  std::string device_code;
+  std::string next_command;   // that finishes the job
+  bool slow_unasked = false;  // --kernels=auto chose our own kernels
+
+  // Takes the interface and memory from a file that another compiler made.
+  void describe(const om::ModelFile& file);
 
   std::string summary() const;
   std::string warnings() const;

@@ -1,0 +1,46 @@
+// The cache as one hand-over sees it. Trouble with the cache is a warning, and never fails a conversion.
+#pragma once
+
+#include "device/cache.h"
+#include "device/workspace.h"
+#include "driver/cache_key.h"
+
+namespace omforge {
+
+// What a run of the vendor's compiler left, besides its files.
+struct Compilation {
+  enum Origin { compiler, cache, cache_and_refit };
+
+  Origin origin = compiler;
+  std::string log;
+  std::string why_air;  // empty if the source was handed over
+};
+
+class CompileCache {
+ public:
+  CompileCache(const Options& options, const Study& study, const Workspace& workspace, Messages& messages);
+
+  // Fills the workspace's results, as the compiler would have.
+  std::optional<Compilation> fetch();
+  void store(const Compilation& compilation);
+
+ private:
+  std::optional<Compilation> unpack(const std::string& key, bool with_source) const;
+  std::optional<Compilation> refit_entry(const std::string& key) const;
+  Cache::Files source_for_refit(const Compilation& compilation) const;
+
+  template <class Work>
+  void guarded(const Work& work);
+
+  const Options& options_;
+  const Study& study_;
+  const Workspace& workspace_;
+  Messages& messages_;
+  std::optional<Cache> cache_;  // absent while it is off
+  CacheKey key_;
+};
+
+// Whether the user wants the files that the kernel compiler works with.
+bool wants_kernel_files(const Arguments& given);
+
+}  // namespace omforge

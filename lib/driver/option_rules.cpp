@@ -1,0 +1,111 @@
+#include "driver/option_rules.h"
+
+#include "support/text.h"
+
+namespace omforge {
+namespace {
+
+using Text = std::string_view;
+
+struct Conflict {
+  Text first;
+  Text second;
+  Code code = Code::bad_value;
+};
+
+constexpr Conflict conflicts[] = {
+    {"singleop", "framework"},
+    {"singleop", "insert_op_conf"},
+    {"precision_mode", "precision_mode_v2", Code::precision_conflict},
+    {"dynamic_batch_size", "dynamic_image_size", Code::gear_conflict},
+    {"dynamic_batch_size", "dynamic_dims", Code::gear_conflict},
+    {"dynamic_image_size", "dynamic_dims", Code::gear_conflict},
+    {"input_hint_shape", "dynamic_batch_size"},
+    {"input_hint_shape", "dynamic_image_size"},
+    {"input_hint_shape", "dynamic_dims"},
+    {"insert_op_conf", "dynamic_dims"},
+};
+
+// The first flag makes sense only with the second.
+constexpr Conflict companions[] = {
+    {"optypelist_for_implmode", "op_select_implmode"},
+    {"dynamic_batch_size", "input_shape", Code::missing_path},
+    {"dynamic_image_size", "input_shape", Code::missing_path},
+    {"dynamic_dims", "input_shape", Code::missing_path},
+    {"refit", "refit_model", Code::missing_flag},
+    {"refit_model", "refit", Code::missing_flag},
+    {"refit_weight", "refit", Code::missing_flag},
+};
+
+}  // namespace
+
+void check_conflicts(const Options& options) {
+  const Arguments& given = options.arguments;
+  const auto refuse_if = [&](bool holds, Text first, Text second, Code code = Code::bad_value) {
+    if (!holds || !given.has(first) || !given.has(second)) return;
+    throw Error(code,
+                fmt::format("--{}={} cannot go with --{}={}", first, given[first], second, given[second]),
+                "leave one of them out");
+  };
+  for (const auto& [first, second, code] : conflicts) refuse_if(true, first, second, code);
+  refuse_if(options.mode() != "0", "singleop", "mode");
+  refuse_if(given["display_model_info"] == "1", "singleop", "display_model_info");
+  refuse_if(options.mode() == "6", "mode", "framework", Code::needless_framework);
+  refuse_if(given["enable_compress_weight"] == "true", "enable_compress_weight", "compress_weight_conf",
+            Code::compression_conflict);
+  refuse_if((given["deterministic"] == "0") != (given["deterministic_level"] == "0"), "deterministic",
+            "deterministic_level");
+  refuse_if(is_among(given["kernels"], "aicpu|none"), "refit", "kernels");
+  refuse_if(given["emit"] == "air", "refit", "emit");
+
+  for (const auto& [flag, needed, code] : companions) {
+    if (!given.has(flag) || given.has(needed)) continue;
+    throw Error(code, fmt::format("--{} needs --{}", flag, needed),
+                fmt::format("add --{}={}", needed, flag_named(needed).takes.shown));
+  }
+  const auto is_mixed = [&](Text flag) { return given[flag].find("mix") != Text::npos; };
+  const bool may_be_mixed =
+      is_mixed("precision_mode") || is_mixed("precision_mode_v2") || given.has("raw_ge_options");
+  if (given.has("modify_mixlist") && !may_be_mixed) {
+    throw Error(Code::bad_value, "--modify_mixlist needs a mixed precision mode",
+                "add --precision_mode_v2=mixed_float16");
+  }
+}
+
+void check_required(const Options& options) {
+  const Arguments& given = options.arguments;
+  const auto need = [&](Text name, Code code, Text example) {
+    if (given.has(name)) return;
+    throw Error(code, fmt::format("--{} is missing", name),
+                fmt::format("add it, as in --{}={}", name, example));
+  };
+  if (is_among(options.mode(), "1|5|6")) {
+    need("om", Code::missing_path, "model.om");
+    if (options.mode() != "6") need("json", Code::missing_path, "model.json");
+    return;
+  }
+  const bool has_model = !given.has("singleop");
+  if (has_model) need("framework", Code::bad_framework, "5");
+  if (given["framework"] == "0") need("weight", Code::missing_weight, "model.caffemodel");
+  need("soc_version", Code::missing_flag, "Ascend310B4");
+  if (options.compiles()) need("output", Code::missing_flag, "model");
+  if (has_model) need("model", Code::missing_flag, "model.onnx");
+}
+
+void warn_of_idle_flags(const Options& options, Messages& messages) {
+  const Arguments& given = options.arguments;
+  for (const Text flag : {"weight", "refit_weight"}) {
+    if (given.has(flag) && given["framework"] != "0")
+      messages.warn("--{} is only read for a Caffe model", flag);
+  }
+  if (given.has("auto_tune_mode"))
+    messages.warn("--auto_tune_mode is deprecated, and today's atc refuses it");
+  if (given["buffer_optimize"] == "l1_and_l2_optimize") {
+    messages.warn("--buffer_optimize=l1_and_l2_optimize is deprecated, and today's atc refuses it");
+  }
+  if (given["cache_refit"] == "true" && !is_among(given["op_compiler_cache_mode"], "enable|force")) {
+    messages.warn("--cache_refit does nothing without --op_compiler_cache_mode=enable");
+  }
+}
+
+}  // namespace omforge

@@ -1,0 +1,63 @@
+#include "device/refit/refit.h"
+#include "driver/routes.h"
+#include "import/onnx/import.h"
+#include "om/model_file.h"
+#include "support/text.h"
+
+namespace omforge {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The kernels stay as they are, so the flags may repeat how they were made, but cannot ask for anything else.
+void check_same_flags(const Options& options, const om::ModelFile& old_file, Messages& messages) {
+  const auto refuse = [](std::string what) {
+    throw Error(
+        Code::cannot_refit, std::move(what),
+        "give the flags that the old file was made with (omtool inspect shows them), or compile afresh");
+  };
+  const std::string& chip = om::attr(old_file.def().attr(), "soc_version").s();
+  if (!chip.empty() && !equal_ignoring_case(chip, options.arguments["soc_version"])) {
+    refuse(fmt::format("the old file is for {}, not {}", chip, options.arguments["soc_version"]));
+  }
+
+  // The command is recorded without its quotes, and its files may have moved, so this looks for less than
+  // all.
+  const std::string& command = om::attr(old_file.def().attr(), "atc_cmdline").s();
+  for (const auto& [flag, value] : options.arguments.known) {
+    const bool keeps_types =
+        flag->name.starts_with("precision_mode") && options.precision == Precision::origin;
+    if (!flag->needs_vendor(value) && !keeps_types) continue;
+    if (command.empty()) {
+      messages.warn("the old file does not record its flags, so --{} is taken on trust", flag->name);
+    } else if (command.find(flag->takes.is_path() ? flag->name : value) == std::string::npos) {
+      refuse(fmt::format("the old file was not made with --{}={}", flag->name, value));
+    }
+  }
+}
+
+}  // namespace
+
+Report refit_file(const Options& options, Messages& messages) {
+  const fs::path old_path = options.arguments["refit"];
+  const fs::path path = options.output + ".om";
+  const auto import = [&](const fs::path& source) {
+    Imported model = log::stage("import", [&] { return import_onnx(source, options.input_shapes); });
+    refuse_to_replace(model.files, path);
+    return model;
+  };
+  const Imported model = import(options.model);
+  const Imported old_model = import(options.arguments["refit_model"]);
+  const om::ModelFile old_file = om::ModelFile::open(old_path);
+  check_same_flags(options, old_file, messages);
+
+  Report report{.files = {path}};
+  report.describe(old_file);
+  const Refitted refitted = log::stage(
+      "refit", [&] { return refit(old_path, old_model.graph, model.graph, path, options.command); });
+  report.device_code = fmt::format("by the vendor's compiler, from {}, refitted with {} new constant(s)",
+                                   old_path.string(), refitted.changed_constants);
+  return report;
+}
+
+}  // namespace omforge

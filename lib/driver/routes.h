@@ -1,0 +1,20 @@
+// The ways to make an output. Each takes options that are checked, and files that exist.
+#pragma once
+
+#include "driver/options.h"
+#include "driver/report.h"
+
+namespace omforge {
+
+// With our own kernels, or none.
+Report compile_ourselves(const Options& options);
+
+// Through the vendor's compiler, or its cache.
+Report hand_over(const Options& options, Messages& messages);
+
+// The first half of a hand-over, to be finished where the vendor's compiler is.
+Report emit_air(const Options& options, Messages& messages);
+
+Report refit_file(const Options& options, Messages& messages);
+
+}  // namespace omforge
