@@ -65,6 +65,11 @@ Value* Builder::concat(Values parts, int64_t axis) {
                            : add("ConcatD", parts, {{"concat_dim", axis}, {"N", std::ssize(parts)}});
 }
 
+Values Builder::split(Value* x, int64_t axis, const Ints& sizes) {
+  return add_multiple("SplitVD", {x},
+                      {{"size_splits", sizes}, {"split_dim", axis}, {"num_split", std::ssize(sizes)}});
+}
+
 Value* Builder::slice(Value* x, Ints begin, Ints end, Ints steps) {
   const size_t rank = x->type.rank();
   if (begin == Ints(rank, 0) && end == x->type.sizes() && steps == Ints(rank, 1)) return x;

@@ -25,6 +25,7 @@ class Builder {
   Value* transpose(Value* x, Ints order);
   Value* expand(Value* x, Ints sizes);
   Value* concat(Values parts, int64_t axis);
+  Values split(Value* x, int64_t axis, const Ints& sizes);
   Value* slice(Value* x, Ints begin, Ints end, Ints steps);
   Value* slice(Value* x, int64_t axis, Range range, int64_t step = 1);
   Value* gather(Value* x, Value* indices, int64_t axis);

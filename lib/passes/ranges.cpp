@@ -233,8 +233,7 @@ class Analysis {
     const Estimate& x = in(node, 0);
     if (node.has_attr("exclusive")) {
       mark(*node.output(), "running totals outgrow the steps between them");
-      return {x.typical,
-              node.is("CumprodD") ? INFINITY : x.bound * static_cast<double>(node.input_type(0).size())};
+      return {x.typical, INFINITY};  // so that their differences are taken in float32 too
     }
     const auto count = static_cast<double>(node.input_type(0).size()) /
                        std::max(static_cast<double>(node.output()->type.size()), 1.0);
@@ -353,6 +352,7 @@ class Analysis {
       case modulo:
       case floor_modulo: demand(node.input(0), "it is rounded to whole numbers"); return largest_input(node);
       case Function::log:
+      case Function::log1p:
         demand(node.input(0), "its logarithm is taken, so its small values count");
         return {};
       case Function::exp:

@@ -11,6 +11,7 @@ CASES = [
     "onnx-mnist",
     "onnx-ppocr-cls",
     "onnx-ppocr-det3",
+    "onnx-retinaface-qdq",
     "onnx-squeezenet-fp16",
     "onnx-superres",
     "onnx-ultraface",

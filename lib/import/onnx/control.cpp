@@ -84,9 +84,7 @@ Values split_to_sequence(SourceNode& n) {
   Ints shape = n.sizes();
   const Ints sizes = part_sizes(n, shape[axis]);
   if (sizes.empty() && shape[axis] == 0) return {n.make_sequence({})};
-  Values parts =
-      n.add_multiple("SplitVD", {n.input()},
-                     {{"size_splits", sizes}, {"split_dim", axis}, {"num_split", std::ssize(sizes)}});
+  Values parts = n.split(n.input(), axis, sizes);
   if (n.optional_input(1) == nullptr && !n.flag("keepdims", true)) {
     shape.erase(shape.begin() + axis);
     for (Value*& part : parts) part = n.reshape(part, shape);

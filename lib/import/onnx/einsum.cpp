@@ -122,7 +122,7 @@ Values einsum(SourceNode& n) {
   Labels all;
   std::map<char, int64_t> size_of_label;
   for (size_t slot = 0; slot < terms.size(); ++slot) {
-    Operand x{n.term(n.input(slot)), parse_labels(terms[slot], n.rank(slot) + 3 - std::ssize(terms[slot]))};
+    Operand x{n.in(slot), parse_labels(terms[slot], n.rank(slot) + 3 - std::ssize(terms[slot]))};
     n.need_rank(slot, std::ssize(x.labels));
     all += x.labels;
     x.take_diagonals();

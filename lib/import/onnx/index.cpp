@@ -35,15 +35,28 @@ Values gather_nd(SourceNode& n) {
   return {n.add("GatherNd", {n.input(), n.concat(parts, -1)})};
 }
 
-Values scatter_elements(SourceNode& n) {
-  return {n.add("ScatterElements", n.inputs(),
-                {{"axis", n.axis(0)}, {"reduction", n.text("reduction", "none")}})};
+// A mean is of the old value and all the updates that meet it. That of integers is rounded down.
+Value* scatter(SourceNode& n, const Values& inputs, int64_t axis) {
+  const std::string reduction = n.text("reduction", "none");
+  if (reduction != "mean")
+    return n.add("ScatterElements", inputs, {{"axis", axis}, {"reduction", reduction}});
+  require(inputs.size() == 3, "it needs data, indices and updates");
+  const DType wide = is_float(n.dtype()) ? DType::f64 : n.dtype() == DType::u64 ? DType::u64 : DType::i64;
+  const auto added = [&](const auto& prepare) {
+    return n.term(n.add("ScatterElements", {prepare(inputs[0]), inputs[1], prepare(inputs[2])},
+                        {{"axis", axis}, {"reduction", "add"}}));
+  };
+  Term sum = added([&](Value* x) { return n.cast(x, wide); });
+  const Term count = added([&](Value* x) { return n.expand(n.scalar(1, wide), x->type.sizes()); });
+  if (!is_float(wide)) sum = sum - sum.then("FloorMod", count);
+  return (sum / count).cast(n.dtype());
 }
+
+Values scatter_elements(SourceNode& n) { return {scatter(n, n.inputs(), n.axis(0))}; }
 
 // Only ScatterElements can reduce. A gather turns the tuples into row numbers for it, and checks them.
 Values scatter_nd(SourceNode& n) {
-  const std::string reduction = n.text("reduction", "none");
-  if (reduction == "none") return {n.add("TensorScatterUpdate", n.inputs())};
+  if (n.text("reduction", "none") == "none") return {n.add("TensorScatterUpdate", n.inputs())};
   const Ints sizes = n.sizes();
   require(n.rank(1) > 0 && n.sizes(1).back() <= n.rank(), "the indices do not fit the data");
   const Ints indexed(sizes.begin(), sizes.begin() + n.sizes(1).back());
@@ -53,7 +66,7 @@ Values scatter_nd(SourceNode& n) {
   const int64_t count = numbers->type.size();
   const Values inputs{n.reshape(n.input(), {rows, width}), numbers.reshape({count, 1}).expand({count, width}),
                       n.reshape(n.input(2), {count, width})};
-  return {n.reshape(n.add("ScatterElements", inputs, {{"reduction", reduction}}), sizes)};
+  return {n.reshape(scatter(n, inputs, 0), sizes)};
 }
 
 Values top_k(SourceNode& n) {
@@ -69,10 +82,10 @@ Values one_hot(SourceNode& n) {
   require(n.sizes(2) == Ints{2}, "it needs one value for off and one for on");
   Ints sizes = n.sizes();
   sizes.insert(sizes.begin() + axis, 1);
-  Term index = n.term(n.input()).cast(DType::i64).reshape(sizes);
+  Term index = n.in(0).cast(DType::i64).reshape(sizes);
   if (n.opset() >= 11) index = (index + depth).where(index.then("Less", 0), index);
   const Term hot = index.then("Equal", n.positions(depth, n.rank() - axis));
-  const Term values = n.term(n.input(2));
+  const Term values = n.in(2);
   const Term off = values.slice(0, {0, 1});
   return {values.slice(0, {1, 2}).where(hot, off)};
 }
@@ -87,8 +100,7 @@ Term diagonal_test(SourceNode& n, std::string_view comparison, Value* k) {
 
 Values triangle(SourceNode& n) {
   Value* const k = n.optional_input(1) != nullptr ? n.input(1) : n.scalar(0, DType::i64);
-  return {
-      n.term(n.input()).where(diagonal_test(n, n.flag("upper", true) ? "GreaterEqual" : "LessEqual", k), 0)};
+  return {n.in(0).where(diagonal_test(n, n.flag("upper", true) ? "GreaterEqual" : "LessEqual", k), 0)};
 }
 
 Values eye_like(SourceNode& n) {
@@ -104,7 +116,7 @@ Values reverse_sequence(SourceNode& n) {
   Ints along_batch(n.rank(), 1);
   along_batch[batch_axis] = sizes[batch_axis];
   const Term time = n.positions(sizes[time_axis], n.rank() - 1 - time_axis);
-  const Term mirrored = n.term(n.input(1)).reshape(along_batch) - 1 - time;
+  const Term mirrored = n.in(1).reshape(along_batch) - 1 - time;
   const Term source = mirrored.where(mirrored.then("GreaterEqual", 0), time);
   return {n.add("GatherElements", {n.input(), source.expand(sizes)}, {{"dim", time_axis}})};
 }

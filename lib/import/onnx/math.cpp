@@ -22,13 +22,7 @@ Values chained(SourceNode& n) {
   return {result};
 }
 
-Value* with_number(SourceNode& n, std::string_view op, Value* x, double number) {
-  return n.add(op, {x, n.scalar_like(number, x)});
-}
-
-Values mean(SourceNode& n) {
-  return {with_number(n, "RealDiv", chained<"Add">(n)[0], static_cast<double>(n.inputs().size()))};
-}
+Values mean(SourceNode& n) { return {n.term(chained<"Add">(n)[0]) / n.inputs().size()}; }
 
 Values power(SourceNode& n) {
   Value* const base = n.input(0);
@@ -48,10 +42,8 @@ Values bit_shift(SourceNode& n) {
 
 Values is_inf(SourceNode& n) {
   Value* result = n.add("IsInf", {n.input()});
-  if (!n.flag("detect_negative", true))
-    result = n.add("LogicalAnd", {result, with_number(n, "Greater", n.input(), 0)});
-  if (!n.flag("detect_positive", true))
-    result = n.add("LogicalAnd", {result, with_number(n, "Less", n.input(), 0)});
+  if (!n.flag("detect_negative", true)) result = n.add("LogicalAnd", {result, n.in(0).then("Greater", 0)});
+  if (!n.flag("detect_positive", true)) result = n.add("LogicalAnd", {result, n.in(0).then("Less", 0)});
   return {result};
 }
 
@@ -97,38 +89,36 @@ Values hard_sigmoid(SourceNode& n) {
 }
 
 Values thresholded_relu(SourceNode& n) {
-  Value* const x = n.input();
-  return {n.add("SelectV2", {with_number(n, "Greater", x, n.real("alpha", 1)), x, n.scalar_like(0, x)})};
+  const Term x = n.in(0);
+  return {x.where(x.then("Greater", n.real("alpha", 1)), 0)};
 }
 
+// In floats, since the bias and the threshold of integers need not be whole.
 Values shrink(SourceNode& n) {
-  Value* const x = n.input();
-  Value* const moved = n.add("Sub", {x, with_number(n, "Mul", n.add("Sign", {x}), n.real("bias", 0))});
-  return {n.add("SelectV2", {with_number(n, "Greater", n.add("Abs", {x}), n.real("lambd", 0.5F)), moved,
-                             n.scalar_like(0, x)})};
+  const Term x = n.in(0).cast(is_float(n.dtype()) ? n.dtype() : DType::f64);
+  const Term moved = x - x.then("Sign") * n.real("bias", 0);
+  return {moved.where(x.then("Abs").then("Greater", n.real("lambd", 0.5F)), 0).cast(n.dtype())};
 }
 
 Values swish(SourceNode& n) {
+  const Term x = n.in(0);
   const float alpha = n.real("alpha", 1);
-  return {n.add(
-      "Mul",
-      {n.input(), n.add("Sigmoid", {alpha == 1 ? n.input() : with_number(n, "Mul", n.input(), alpha)})})};
+  return {x * (alpha == 1 ? x : x * alpha).then("Sigmoid")};
 }
 
 // The vendor's Gelu is an approximation of its own, so both of ONNX's forms are spelt out.
 Values gelu(SourceNode& n) {
-  Value* const x = n.input();
-  Value* gate = nullptr;
-  if (n.text("approximate", "none") == "tanh") {
-    constexpr double scale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    Value* const slope =
-        with_number(n, "Add", with_number(n, "Mul", n.add("Square", {x}), 0.044715 * scale), scale);
-    gate = n.add("Tanh", {n.add("Mul", {x, slope})});
-  } else {
-    gate = n.add("Erf", {with_number(n, "Mul", x, 1 / std::numbers::sqrt2)});
-  }
-  Value* const half = n.scalar_like(0.5, x);
-  return {n.add("Mul", {x, n.add("FusedMulAdd", {gate, half, half})})};
+  constexpr double slope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Term x = n.in(0);
+  const Term gate = n.text("approximate", "none") == "tanh"
+                        ? (x * (x.then("Square") * (0.044715 * slope) + slope)).then("Tanh")
+                        : (x * (1 / std::numbers::sqrt2)).then("Erf");
+  return {x * gate.then("FusedMulAdd", 0.5, 0.5)};
+}
+
+template <Values (*activation)(SourceNode&)>
+Values gated(SourceNode& n) {
+  return {n.term(activation(n)[0]) * n.input(1)};
 }
 
 Ints reduced_axes(const SourceNode& n) {
@@ -151,11 +141,11 @@ Values reduce(SourceNode& n) {
 
 Values reduce_log_sum_exp(SourceNode& n) {
   const Ints axes = reduced_axes(n);
-  Value* const largest = n.reduce("Max", n.input(), axes, true);
-  Value* const shift = n.add("SelectV2", {n.add("IsInf", {largest}), n.scalar_like(0, largest), largest});
-  Value* const sum =
-      n.reduce("Sum", n.add("Exp", {n.add("Sub", {n.input(), shift})}), axes, n.flag("keepdims", true));
-  return {n.add("Add", {n.add("Log", {sum}), n.reshape(shift, sum->type.sizes())})};
+  const Term x = n.in(0).cast(is_float(n.dtype()) ? n.dtype() : DType::f64);
+  const Term largest = x.reduce("Max", axes);
+  const Term shift = largest.where(largest.then("IsInf").then("LogicalNot"), 0);
+  const Term sum = (x - shift).then("Exp").reduce("Sum", axes, n.flag("keepdims", true));
+  return {(sum.then("Log") + shift.reshape(sum->type.sizes())).cast(n.dtype())};
 }
 
 template <OpName op>
@@ -204,9 +194,9 @@ constexpr Importer importers[] = {
     {"Sum", chained<"Add">},
 
     {"BitShift", bit_shift}, {"Celu", celu}, {"Clip", clip}, {"Elu", elu}, {"Gelu", gelu},
-    {"HardSigmoid", hard_sigmoid}, {"IsInf", is_inf}, {"LeakyRelu", leaky_relu}, {"Mean", mean},
+    {"HardSigmoid", hard_sigmoid}, {"IsInf", is_inf}, {"LeakyRelu", leaky_relu}, {"Mean", widened<mean>},
     {"Mod", modulo}, {"Pow", power}, {"Selu", selu}, {"Shrink", shrink}, {"Swish", swish},
-    {"ThresholdedRelu", thresholded_relu},
+    {"ThresholdedRelu", thresholded_relu}, {"GeGLU", widened<gated<gelu>>}, {"SwiGLU", gated<swish>},
 
     {"ArgMax", find_extreme<"ArgMaxV2">},
     {"ArgMin", find_extreme<"ArgMin">},
@@ -214,9 +204,9 @@ constexpr Importer importers[] = {
     {"CumSum", running<"CumsumD">},
     {"LogCumSumExp", running<"CumulativeLogsumexpD">},
     {"ReduceL1", reduce<"Sum", "Abs">},
-    {"ReduceL2", reduce<"Sum", "Square", "Sqrt">},
-    {"ReduceLogSum", reduce<"Sum", "", "Log">},
-    {"ReduceLogSumExp", reduce_log_sum_exp},
+    {"ReduceL2", widened<reduce<"Sum", "Square", "Sqrt">>},
+    {"ReduceLogSum", widened<reduce<"Sum", "", "Log">>},
+    {"ReduceLogSumExp", widened<reduce_log_sum_exp>},
     {"ReduceMax", reduce<"Max">},
     {"ReduceMean", reduce<"Mean">},
     {"ReduceMin", reduce<"Min">},

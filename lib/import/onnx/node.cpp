@@ -99,9 +99,24 @@ Term SourceNode::positions(int64_t count, int64_t later_axes, DType dtype) {
   return term(constant(Weight::of(count_up(0, count), dims).cast(dtype)));
 }
 
-Values SourceNode::import_as(Bytes op_type, Values inputs) {
-  SourceNode other(scope_, name_, proto_, std::move(inputs));
+Values SourceNode::import_as(Bytes op_type, Values inputs, std::vector<AttributeProto> attributes) {
+  attributes.insert(attributes.end(), proto_.attributes.begin(), proto_.attributes.end());
+  const NodeProto proto{.op_type = op_type, .attributes = std::move(attributes)};
+  SourceNode other(scope_, name_, proto, std::move(inputs));
   return find_importer("", op_type)->import(other);
+}
+
+Values SourceNode::import_widened(Values (*import)(SourceNode&)) {
+  const DType narrow = dtype();
+  if (!is_float(narrow) || size_of(narrow) > 2) return import(*this);
+  const auto retyped = [&](Values values, DType from, DType to) {
+    for (Value*& value : values) {
+      if (value != nullptr && value->type.dtype == from) value = cast(value, to);
+    }
+    return values;
+  };
+  SourceNode wide = with_inputs(retyped(inputs_, narrow, DType::f32));
+  return retyped(import(wide), DType::f32, narrow);
 }
 
 Values SourceNode::inline_graph(Bytes name, const Values& arguments) {
@@ -135,6 +150,11 @@ bool SourceNode::is_tensor(size_t slot) const { return !scope_.context().contain
 bool SourceNode::is_nothing(size_t slot) const {
   return optional_input(slot) == nullptr ||
          (!is_tensor(slot) && !scope_.context().containers.at(input(slot)));
+}
+
+bool is_filled_with(const Value* value, float number) {
+  const Weight* weight = value->constant();
+  return weight != nullptr && std::ranges::all_of(weight->floats(), [&](float x) { return x == number; });
 }
 
 }  // namespace omforge::onnx

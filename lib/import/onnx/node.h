@@ -45,10 +45,15 @@ class SourceNode : public Builder {
   std::optional<Ints> argument(Bytes name, size_t slot) const;
 
   Term term(Value* value) { return {*this, value}; }
+  Term in(size_t slot) { return term(input(slot)); }
+  Term matmul(Value* left, Value* right) { return term(import_as("MatMul", {left, right})[0]); }
   // 0, 1, ... along an axis that has `later_axes` of size 1 after it.
   Term positions(int64_t count, int64_t later_axes = 0, DType dtype = DType::i64);
-  // What another operator would make of these inputs and this node's attributes.
-  Values import_as(Bytes op_type, Values inputs);
+  SourceNode with_inputs(Values inputs) const { return {scope_, name_, proto_, std::move(inputs)}; }
+  // What another operator would make of these inputs and attributes, and of this node's other attributes.
+  Values import_as(Bytes op_type, Values inputs, std::vector<AttributeProto> attributes = {});
+  // What an importer makes of this node with its 16-bit floats widened, narrowed again.
+  Values import_widened(Values (*import)(SourceNode&));
   // Adds the nodes of a graph attribute, and gives its outputs.
   Values inline_graph(Bytes name, const Values& arguments = {});
 
@@ -67,13 +72,22 @@ class SourceNode : public Builder {
   Values inputs_;
 };
 
-// An importer gives the node's outputs in order. It may leave out trailing ones, which then must go unused.
+// An importer gives the node's outputs in order. One that is null or left out must go unused.
 struct Importer {
   Bytes op_type;
   Values (*import)(SourceNode&);
   bool takes_sequences = false;  // or optionals
   Bytes domain;
 };
+
+// For a formula whose steps could overflow float16, or lose its digits, although the result fits.
+template <Values (*import)(SourceNode&)>
+Values widened(SourceNode& n) {
+  return n.import_widened(import);
+}
+
+// Whether the value is a constant, and each of its elements is this number.
+bool is_filled_with(const Value* value, float number);
 
 // Lets an importer template take the name of an operator.
 template <size_t size>

@@ -41,11 +41,6 @@ std::string gate_functions(const SourceNode& n, const std::vector<Bytes>& usual)
   return all_usual ? "" : join(functions, ",");
 }
 
-bool is_zero(const Value* value) {
-  const Weight* weight = value->constant();
-  return weight != nullptr && std::ranges::all_of(weight->floats(), [](float x) { return x == 0; });
-}
-
 Values layer(SourceNode& n, std::string_view op, const std::vector<Bytes>& usual_functions,
              Attrs attrs = {}) {
   enum Slot : size_t { x, w, r, bias, lengths, first_h, first_c, count = 8 };
@@ -55,7 +50,7 @@ Values layer(SourceNode& n, std::string_view op, const std::vector<Bytes>& usual
   for (size_t slot = 0; slot < count; ++slot) {
     Value* input = n.optional_input(slot);
     const bool is_state = slot == first_h || slot == first_c;
-    if (input != nullptr && is_state && is_zero(input)) input = nullptr;
+    if (input != nullptr && is_state && is_filled_with(input, 0)) input = nullptr;
     if (input != nullptr && batch_first && (slot == x || is_state)) input = n.transpose(input, {1, 0, 2});
     inputs.push_back(input != nullptr && slot == lengths ? n.cast(input, DType::i32) : input);
   }

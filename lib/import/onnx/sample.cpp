@@ -24,7 +24,7 @@ Values grid_sample(SourceNode& n) {
 
 Values roi_align(SourceNode& n) {
   n.need_rank(1, 2);
-  Value* const images = n.term(n.input(2)).cast(n.dtype(1)).reshape({n.sizes(1)[0], 1});
+  Value* const images = n.in(2).cast(n.dtype(1)).reshape({n.sizes(1)[0], 1});
   const bool half_pixel =
       n.opset() >= 16 && n.text("coordinate_transformation_mode", "half_pixel") == "half_pixel";
   return {n.add("ROIAlign", {n.input(), n.concat({images, n.input(1)}, 1)},
@@ -45,7 +45,7 @@ Values affine_grid(SourceNode& n) {
   Ints spread(axes + 2, 1);
   spread.front() = size[0];
   spread.back() = axes;
-  const auto column = [&](int64_t i) { return n.term(n.input()).slice(2, {i, i + 1}).reshape(spread); };
+  const auto column = [&](int64_t i) { return n.in(0).slice(2, {i, i + 1}).reshape(spread); };
   Term grid = column(axes);
   for (int64_t i = 0; i < axes; ++i) {
     const int64_t count = size.end()[-1 - i];

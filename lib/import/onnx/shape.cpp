@@ -109,8 +109,7 @@ Values split(SourceNode& n) {
       sizes.push_back(std::clamp<int64_t>(total - part * each, 0, each));
   }
   require(sizes.size() == n.output_count(), "{} sizes do not fit {} outputs", sizes.size(), n.output_count());
-  return n.add_multiple("SplitVD", {n.input()},
-                        {{"size_splits", sizes}, {"split_dim", axis}, {"num_split", std::ssize(sizes)}});
+  return n.split(n.input(), axis, sizes);
 }
 
 Values slice(SourceNode& n) {
@@ -169,13 +168,14 @@ Values pad(SourceNode& n) {
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t axis = axis_in(axes[i], n.rank());
     const int64_t size = x->type.dims[axis].value();
-    const Range kept{-std::clamp(given[i], -size, int64_t{0}),
-                     size + std::clamp(given[i + axes.size()], -size, int64_t{0})};
-    require(std::min(given[i], given[i + axes.size()]) >= -size && kept.size() >= 0,
-            "negative pads remove more than axis {} has", axis);
+    // Negative pads cut, and may go on to cut what the other end adds.
+    const int64_t total = (Dim(size) + given[i] + given[i + axes.size()]).value();
+    require(total >= 0, "negative pads remove more than axis {} has", axis);
+    const int64_t before = std::clamp<int64_t>(given[i], 0, total);
+    const int64_t first = -std::clamp<int64_t>(given[i], -size, 0);
+    const Range kept{first, first + std::min(size - first, total - before)};
+    const int64_t after = total - before - kept.size();
     x = n.slice(x, axis, kept);
-    const int64_t before = std::max<int64_t>(given[i], 0);
-    const int64_t after = std::max<int64_t>(given[i + axes.size()], 0);
     const int64_t most = std::max(before, after);
     if (most > 0 && (mode == "wrap" || (mode == "reflect" && most >= kept.size()))) {
       x = pad_by_index(n, x, axis, before, after, mode == "reflect");
@@ -189,6 +189,19 @@ Values pad(SourceNode& n) {
   const bool zero = fill == nullptr || fill->type.size() == 0 ||
                     (fill->constant() != nullptr && fill->constant()->at(0) == 0);
   return {n.pad(x, std::move(pads), mode, zero || mode != "constant" ? nullptr : n.reshape(fill, {}))};
+}
+
+Values center_crop_pad(SourceNode& n) {
+  const Ints wanted = n.fixed_input(1).ints();
+  const Ints axes = n.integers("axes", count_up(0, n.rank()));
+  require(wanted.size() == axes.size(), "{} sizes do not fit {} axes", wanted.size(), axes.size());
+  Ints pads(2 * axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t growth = (Dim(wanted[i]) - n.in(0).size(axes[i])).value();
+    pads[i] = growth / 2;
+    pads[i + axes.size()] = growth - growth / 2;
+  }
+  return n.import_as("Pad", {n.input(), n.ints(pads), nullptr, n.ints(axes)});
 }
 
 int64_t block_size(const SourceNode& n) {
@@ -220,6 +233,7 @@ Values space_to_depth(SourceNode& n) {
 constexpr Importer importers[] = {
     {"Cast", cast},
     {"CastLike", cast_like},
+    {"CenterCropPad", center_crop_pad},
     {"Concat", concat},
     {"Constant", constant},
     {"ConstantOfShape", constant_of_shape},

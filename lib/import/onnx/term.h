@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/builder.h"
+#include "ops/shapes.h"
 
 namespace omforge::onnx {
 
@@ -11,6 +12,8 @@ class Term {
 
   operator Value*() const { return value_; }  // NOLINT(google-explicit-constructor)
   Value* operator->() const { return value_; }
+  Term with(Value* value) const { return {*builder_, value}; }  // another, for the same builder
+  int64_t size(int64_t axis) const { return value_->type.dims[axis_in(axis, value_->type.rank())].value(); }
 
   // An operator with this as its first input. A number among the others takes this one's type.
   template <class... Others>
@@ -21,9 +24,16 @@ class Term {
   Term cast(DType dtype) const { return with(builder_->cast(value_, dtype)); }
   Term reshape(const Ints& sizes) const { return with(builder_->reshape(value_, sizes)); }
   Term transpose(Ints order) const { return with(builder_->transpose(value_, std::move(order))); }
+  // Swaps the last two axes, if there are two.
+  Term transposed() const {
+    Ints order = count_up(0, value_->type.rank());
+    if (order.size() >= 2) std::swap(order.back(), order.end()[-2]);
+    return transpose(std::move(order));
+  }
+
   Term expand(Ints sizes) const { return with(builder_->expand(value_, std::move(sizes))); }
   Term slice(int64_t axis, Range range, int64_t step = 1) const {
-    return with(builder_->slice(value_, axis, range, step));
+    return with(builder_->slice(value_, axis_in(axis, value_->type.rank()), range, step));
   }
   Term reduce(std::string_view kind, Ints axes, bool keep_dims = true) const {
     return with(builder_->reduce(kind, value_, std::move(axes), keep_dims));
@@ -41,8 +51,6 @@ class Term {
   Term operator/(auto other) const { return then("RealDiv", other); }
 
  private:
-  Term with(Value* value) const { return {*builder_, value}; }
-
   template <class T>
   Value* operand(T other) const {
     if constexpr (std::is_arithmetic_v<T>)

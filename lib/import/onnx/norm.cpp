@@ -1,72 +1,36 @@
-// Matrix products and normalisations.
+// Softmax and the normalisations.
+#include <utility>
+
 #include "import/onnx/node.h"
 
 namespace omforge::onnx {
 namespace {
 
-Value* times(SourceNode& n, Value* x, float factor) {
-  return factor == 1 ? x : n.add("Mul", {x, n.scalar_like(factor, x)});
-}
-
-// The cube takes neither integers nor float64. For those, all the products are made and then summed.
-Value* product_by_elements(SourceNode& n, Value* left, Value* right) {
-  Ints rows = left->type.sizes();
-  Ints columns = right->type.sizes();
-  require(rows.size() >= 2 && columns.size() >= 2 && rows.back() == columns.end()[-2],
-          "cannot multiply {} by {}", to_string(rows), to_string(columns));
-  rows.push_back(1);
-  columns.insert(columns.end() - 2, 1);
-  Value* const products = n.add("Mul", {n.reshape(left, rows), n.reshape(right, columns)});
-  support(products->type.size() <= 1 << 28, "a matrix product of this size cannot be in {}",
-          name_of(n.dtype()));
-  return n.reduce("Sum", products, {products->type.rank() - 2}, false);
-}
-
-bool suits_cube(DType dtype) { return is_float(dtype) && dtype != DType::f64; }
-
-Values gemm(SourceNode& n) {
-  const auto factor = [&](size_t slot, Bytes flag) {
-    return n.flag(flag) ? n.transpose(n.input(slot), {1, 0}) : n.input(slot);
-  };
-  const Attrs flags{{"transpose_x1", n.flag("transA")}, {"transpose_x2", n.flag("transB")}};
-  Value* product = nullptr;
-  if (suits_cube(n.dtype())) {
-    product = n.add("MatMulV2", {n.input(0), n.input(1)}, flags);
-  } else {
-    Value* const left = factor(0, "transA");
-    product = product_by_elements(n, left, factor(1, "transB"));
-  }
-  product = times(n, product, n.real("alpha", 1));
-  if (n.optional_input(2) == nullptr || n.real("beta", 1) == 0) return {product};
-  return {n.add("Add", {product, times(n, n.input(2), n.real("beta", 1))})};
-}
-
-// A vector counts as a matrix of one row on the left, and of one column on the right.
-Values matmul(SourceNode& n) {
-  Value* const left = n.rank(0) == 1 ? n.reshape(n.input(0), {1, n.sizes(0)[0]}) : n.input(0);
-  Value* const right = n.rank(1) == 1 ? n.reshape(n.input(1), {n.sizes(1)[0], 1}) : n.input(1);
-  Value* const product =
-      suits_cube(n.dtype())
-          ? n.add(n.rank(0) <= 2 && n.rank(1) <= 2 ? "MatMulV2" : "BatchMatMulV2", {left, right})
-          : product_by_elements(n, left, right);
-  Ints sizes = product->type.sizes();
-  if (n.rank(0) == 1) sizes.erase(sizes.end() - 2);
-  if (n.rank(1) == 1) sizes.pop_back();
-  return {n.reshape(product, sizes)};
-}
-
 // Before opset 13, all the axes from the given one on count as one.
-Value* softmax_as(SourceNode& n, std::string_view op) {
+template <class Apply>
+Values along_axis(SourceNode& n, const Apply& apply) {
   const Ints sizes = n.sizes();
   const int64_t axis = n.axis(n.opset() < 13 ? 1 : -1);
-  const int64_t length = element_count(std::span(sizes).subspan(axis));
-  if (n.opset() >= 13 || length == sizes[axis]) return n.add(op, {n.input()}, {{"axes", Ints{axis}}});
-  Value* const rows = n.reshape(n.input(), {element_count(std::span(sizes).first(axis)), length});
-  return n.reshape(n.add(op, {rows}), sizes);
+  const auto [outer, length, inner] = around_axis(sizes, axis);
+  if (n.opset() >= 13 || inner == 1) return {apply(n.in(0), axis)};
+  return {n.reshape(apply(n.in(0).reshape({outer, length * inner}), 1), sizes)};
 }
 
-Values softmax(SourceNode& n) { return {softmax_as(n, "SoftmaxV2")}; }
-Values log_softmax(SourceNode& n) { return {softmax_as(n, "LogSoftmaxV2")}; }
+template <OpName op>
+Values softmax(SourceNode& n) {
+  return along_axis(n, [&](Term x, int64_t axis) { return n.add(op.text, {x}, {{"axes", Ints{axis}}}); });
+}
+
+Values hardmax(SourceNode& n) {
+  return along_axis(n, [&](Term x, int64_t axis) {
+    Ints sizes = x->type.sizes();
+    const Term places = n.positions(std::exchange(sizes[axis], 1), x->type.rank() - 1 - axis);
+    return x.then("ArgMaxV2", n.scalar(static_cast<double>(axis), DType::i64))
+        .reshape(sizes)
+        .then("Equal", places)
+        .cast(n.dtype());
+  });
+}
 
 Attrs epsilon(const SourceNode& n) { return {{"epsilon", n.real("epsilon", 1e-5F)}}; }
 
@@ -161,16 +125,37 @@ Values local_response_norm(SourceNode& n) {
   return {n.add("RealDiv", {x, n.add("Pow", {base, n.scalar_like(n.real("beta", 0.75F), x)})})};
 }
 
+Values lp_norm(SourceNode& n) {
+  const int64_t p = n.integer("p", 2);
+  require(p == 1 || p == 2, "p must be 1 or 2");
+  const Term sum = n.in(0).then(p == 1 ? "Abs" : "Square").reduce("Sum", {n.axis(-1)});
+  const Term length = p == 1 ? sum : sum.then("Sqrt");
+  return {n.in(0) / length.where(length.then("NotEqual", 0), 1)};
+}
+
+Values mean_variance_norm(SourceNode& n) {
+  const Ints axes =
+      n.attribute("axes") != nullptr ? n.integers("axes", count_up(0, n.rank())) : Ints{0, 2, 3};
+  const Term centred = n.in(0) - n.in(0).reduce("Mean", axes);
+  return {centred / (n.term(mean_square(n, centred, axes)).then("Sqrt") + n.real("epsilon", 1e-9F))};
+}
+
 constexpr Importer importers[] = {
-    {"BatchNormalization", batch_norm}, {"Gemm", gemm},
-    {"GroupNormalization", group_norm}, {"InstanceNormalization", instance_norm},
-    {"LRN", local_response_norm},       {"LayerNormalization", layer_norm},
-    {"LogSoftmax", log_softmax},        {"MatMul", matmul},
-    {"RMSNormalization", rms_norm},     {"Softmax", softmax},
+    {"BatchNormalization", batch_norm},
+    {"GroupNormalization", group_norm},
+    {"Hardmax", hardmax},
+    {"InstanceNormalization", instance_norm},
+    {"LRN", widened<local_response_norm>},
+    {"LayerNormalization", layer_norm},
+    {"LogSoftmax", softmax<"LogSoftmaxV2">},
+    {"LpNormalization", widened<lp_norm>},
+    {"MeanVarianceNormalization", widened<mean_variance_norm>},
+    {"RMSNormalization", rms_norm},
+    {"Softmax", softmax<"SoftmaxV2">},
 };
 
 }  // namespace
 
-std::span<const Importer> network_importers() { return importers; }
+std::span<const Importer> norm_importers() { return importers; }
 
 }  // namespace omforge::onnx
