@@ -2,6 +2,7 @@ test_sources = files(
   'main.cpp',
   'core/copy_test.cpp',
   'core/maths_test.cpp',
+  'import/operators_page_test.cpp',
   'ir/dim_test.cpp',
   'om/check_test.cpp',
   'om/container_test.cpp',
@@ -18,7 +19,7 @@ test_sources = files(
 # The library is optimised; optimising the tests too would only slow the build.
 unit_tests = executable('unit_tests', test_sources,
   dependencies: [library, dependency('catch2')],
-  cpp_args: vector_args,
+  cpp_args: vector_args + ['-DOMFORGE_SOURCE_ROOT="@0@"'.format(meson.project_source_root())],
   override_options: ['optimization=0'],
   build_by_default: false)
 
