@@ -8,9 +8,13 @@ namespace omforge {
 
 Refitted refit(const std::filesystem::path& old_file, const Graph& old_source, const Graph& new_source,
                const std::filesystem::path& output, std::string_view command) {
+  return refit(om::ModelFile::open(old_file), old_source, new_source, output, command);
+}
+
+Refitted refit(const om::ModelFile& old_file, const Graph& old_source, const Graph& new_source,
+               const std::filesystem::path& output, std::string_view command) {
   using namespace refitting;
-  const om::ModelFile file = log::stage("read", [&] { return om::ModelFile::open(old_file); });
-  const std::vector<CompiledOp> ops = compiled_ops(file);
+  const std::vector<CompiledOp> ops = compiled_ops(old_file);
   const Retraining networks = log::stage("compare", [&] { return Retraining(old_source, new_source); });
   check_interface(ops, old_source);
   const Survey survey = log::stage("locate", [&] { return Survey(ops, networks); });
@@ -22,7 +26,8 @@ Refitted refit(const std::filesystem::path& old_file, const Graph& old_source, c
     const auto check = [&](float peak) { check_weight_range(change, peak, networks); };
     replacements.push_back({change.site->place->bytes, change.weight, check});
   }
-  log::stage("write", [&] { write_refitted(file.container(), std::move(replacements), output, command); });
+  log::stage("write",
+             [&] { write_refitted(old_file.container(), std::move(replacements), output, command); });
   return {.changed_constants = std::ssize(changed)};
 }
 
