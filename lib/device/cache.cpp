@@ -10,7 +10,6 @@
 #include "support/error.h"
 #include "support/hash.h"
 #include "support/log.h"
-#include "support/mapped_file.h"
 #include "support/output_file.h"
 
 namespace omforge {
@@ -18,43 +17,50 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// An entry is a name and contents for each file, each part after its 8-byte size; and then the hash.
-using Parts = std::vector<std::string_view>;
+using Parts = decltype(Cache::Entry::parts);
 
 std::string seal(std::string_view key, const Parts& parts) {
   Hash hash;
   hash.add(key);
-  for (const std::string_view part : parts) hash.add(part);
+  for (const auto& [name, bytes] : parts) hash.add(name).add(bytes);
   return hash.hex();
 }
 
-std::optional<Parts> read_parts(std::string_view key, std::string_view bytes) {
+// The file has each part's name and bytes, both after an 8-byte size; and then the seal.
+std::optional<Parts> read_parts(std::string_view key, std::string_view rest) {
+  const auto take = [&](uint64_t size) {
+    const std::string_view taken = rest.substr(0, size);
+    rest.remove_prefix(taken.size());
+    return taken;
+  };
+  const auto take_sized = [&] {
+    const std::string_view size = take(sizeof(uint64_t));
+    return take(size.size() == sizeof(uint64_t) ? load<uint64_t>(size.data()) : 0);
+  };
   Parts parts;
-  while (bytes.size() >= sizeof(uint64_t) + Hash::digits) {
-    const auto size = load<uint64_t>(bytes.data());
-    bytes.remove_prefix(sizeof size);
-    parts.push_back(bytes.substr(0, size));
-    bytes.remove_prefix(parts.back().size());
+  while (rest.size() > Hash::digits) {
+    const std::string name(take_sized());
+    if (!parts.emplace(name, take_sized()).second) return std::nullopt;
   }
-  if (parts.size() % 2 != 0 || bytes != seal(key, parts)) return std::nullopt;
+  if (rest != seal(key, parts)) return std::nullopt;
   return parts;
 }
 
-struct Entry {
+struct Stored {
   fs::path path;
   uint64_t size;
   fs::file_time_type used;
 };
 
 // The last used first. Another job may remove any of them at any time.
-std::vector<Entry> list_entries(const fs::path& folder) {
-  std::vector<Entry> entries;
+std::vector<Stored> list_entries(const fs::path& folder) {
+  std::vector<Stored> entries;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
     std::error_code gone;
     const uint64_t size = file.file_size(gone);
     if (!gone) entries.push_back({file.path(), size, file.last_write_time(gone)});
   }
-  std::ranges::sort(entries, std::greater{}, &Entry::used);
+  std::ranges::sort(entries, std::greater{}, &Stored::used);
   return entries;
 }
 
@@ -65,6 +71,10 @@ void mark_used(const fs::path& entry) {
 }
 
 }  // namespace
+
+void Cache::Entry::add_file(const std::string& name, const fs::path& path) {
+  parts[name] = files.emplace_back(MappedFile::open(path))->bytes();
+}
 
 Cache::Cache(const fs::path& parent, uint64_t most_bytes)
     : folder_(parent / fmt::format("omforge-{}", geteuid())), most_bytes_(most_bytes) {
@@ -80,50 +90,45 @@ Cache::Cache(const fs::path& parent, uint64_t most_bytes)
   }
 }
 
-bool Cache::fetch(const std::string& key, const fs::path& folder, std::string_view except) const {
-  std::shared_ptr<const MappedFile> entry;
+std::optional<Cache::Entry> Cache::fetch(const std::string& key) const {
+  std::shared_ptr<const MappedFile> file;
   try {
-    entry = MappedFile::open(folder_ / key);
+    file = MappedFile::open(folder_ / key);
   } catch (const Error&) {
-    return false;
+    return std::nullopt;
   }
-  const std::optional<Parts> parts = read_parts(key, entry->bytes());
+  std::optional<Parts> parts = read_parts(key, file->bytes());
   if (!parts) {
     log::info("the cache entry {} is damaged", key);
     fs::remove(folder_ / key);
-    return false;
+    return std::nullopt;
   }
   mark_used(folder_ / key);
-  for (size_t i = 0; i < parts->size(); i += 2) {
-    const fs::path name = (*parts)[i];
-    if (*name.begin() != except) write_file(folder / name, (*parts)[i + 1]);
-  }
-  return true;
+  return Entry{std::move(*parts), {file}};
 }
 
-bool Cache::store(const std::string& key, const Files& files) const {
-  std::vector<std::shared_ptr<const MappedFile>> mapped;
-  Parts parts;
-  for (const auto& [name, path] : files) {
-    parts.emplace_back(name.native());
-    parts.push_back(mapped.emplace_back(MappedFile::open(path))->bytes());
-  }
+bool Cache::store(const std::string& key, const Entry& entry) const {
   uint64_t total = Hash::digits;
-  for (const std::string_view part : parts) total += sizeof(uint64_t) + part.size();
+  for (const auto& [name, bytes] : entry.parts) total += 2 * sizeof(uint64_t) + name.size() + bytes.size();
   if (total > most_bytes_) return false;
 
-  OutputFile entry(folder_ / key, static_cast<int64_t>(total));
+  OutputFile file(folder_ / key, static_cast<int64_t>(total));
   int64_t end = 0;
   const auto append = [&](std::string_view bytes) {
-    entry.write(std::exchange(end, end + bytes.size()), bytes);
+    file.write(end, bytes);
+    end += std::ssize(bytes);
   };
-  for (const std::string_view part : parts) {
-    const uint64_t size = part.size();
+  const auto append_sized = [&](std::string_view bytes) {
+    const uint64_t size = bytes.size();
     append({reinterpret_cast<const char*>(&size), sizeof size});
-    append(part);
+    append(bytes);
+  };
+  for (const auto& [name, bytes] : entry.parts) {
+    append_sized(name);
+    append_sized(bytes);
   }
-  append(seal(key, parts));
-  entry.commit();
+  append(seal(key, entry.parts));
+  file.commit();
   chmod((folder_ / key).c_str(), S_IRUSR | S_IWUSR);
   mark_used(folder_ / key);
   trim();
@@ -132,7 +137,7 @@ bool Cache::store(const std::string& key, const Files& files) const {
 
 std::vector<std::string> Cache::keys_starting(std::string_view prefix) const {
   std::vector<std::string> keys;
-  for (const Entry& entry : list_entries(folder_)) {
+  for (const Stored& entry : list_entries(folder_)) {
     if (entry.path.filename().native().starts_with(prefix)) keys.push_back(entry.path.filename());
   }
   return keys;
@@ -140,7 +145,7 @@ std::vector<std::string> Cache::keys_starting(std::string_view prefix) const {
 
 void Cache::trim() const {
   uint64_t total = 0;
-  for (const Entry& entry : list_entries(folder_)) {
+  for (const Stored& entry : list_entries(folder_)) {
     total += entry.size;
     if (total > most_bytes_) fs::remove(entry.path);
   }

@@ -38,30 +38,18 @@ std::vector<std::string> check_model(const fs::path& path) {
 }  // namespace
 
 Workspace::Workspace(const fs::path& folder, std::string stem)
-    : folder_(folder), stem_(std::move(stem)), scratch_(folder) {
-  clear_results();
-}
+    : folder_(folder), stem_(std::move(stem)), scratch_(folder) {}
 
-void Workspace::clear_results() const {
-  fs::remove_all(results());
-  fs::create_directories(outputs());
-  fs::create_directories(reports());
+void Workspace::prepare() const {
+  for (const fs::path& folder : {outputs(), reports()}) {
+    fs::remove_all(folder);
+    fs::create_directory(folder);
+  }
 }
 
 void Workspace::remove_kernel_scratch() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(reports())) {
     if (entry.path().filename().native().starts_with("kernel_meta")) fs::remove_all(entry);
-  }
-}
-
-void Workspace::rename_outputs(std::string_view old_stem) const {
-  if (old_stem == stem_) return;
-  const fs::path old = results() / "renamed";  // a new name may be another file's old one
-  fs::rename(outputs(), old);
-  for (const fs::path& file : files_under(old)) {
-    std::string name = file;
-    if (!file.has_parent_path() && name.starts_with(old_stem)) name.replace(0, old_stem.size(), stem_);
-    move_whole(old / file, outputs() / name);
   }
 }
 

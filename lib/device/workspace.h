@@ -18,17 +18,14 @@ class Workspace {
 
   // What we write for the compiler to read.
   std::filesystem::path inputs() const { return scratch_.path() / "inputs"; }
-  // All that a run leaves. The next two are in it.
-  std::filesystem::path results() const { return scratch_.path() / "results"; }
   // Where --output points.
-  std::filesystem::path outputs() const { return results() / "outputs"; }
+  std::filesystem::path outputs() const { return scratch_.path() / "outputs"; }
   // Where the compiler runs, and so where it leaves its reports and dumps.
-  std::filesystem::path reports() const { return results() / "reports"; }
+  std::filesystem::path reports() const { return scratch_.path() / "reports"; }
 
-  void clear_results() const;
+  // Leaves the last two empty, for a run of the compiler.
+  void prepare() const;
   void remove_kernel_scratch() const;
-  // For outputs that were made under another stem.
-  void rename_outputs(std::string_view old_stem) const;
 
   // The compiled .om files among the outputs.
   std::vector<std::filesystem::path> models() const;

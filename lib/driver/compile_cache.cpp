@@ -4,7 +4,6 @@
 
 #include "device/refit/refit.h"
 #include "support/environment.h"
-#include "support/mapped_file.h"
 #include "support/output_file.h"
 
 namespace omforge {
@@ -15,8 +14,18 @@ namespace fs = std::filesystem;
 constexpr int64_t usual_megabytes = 500;
 constexpr size_t most_refits_tried = 3;
 
-// An entry holds the workspace's results, some notes, and the model that a refit needs for comparison.
-constexpr const char* source_folder = "source";
+// Besides a few notes, an entry holds files in these folders. The source is what a refit compares with.
+constexpr char outputs[] = "outputs/";
+constexpr char reports[] = "reports/";
+constexpr char source[] = "source/";
+constexpr char source_model[] = "source/model";
+
+// Calls work(name, bytes) for each file in one of them.
+void for_each_file(const Cache::Entry& entry, std::string_view folder, const auto& work) {
+  for (const auto& [name, bytes] : entry.parts) {
+    if (name.starts_with(folder)) work(name.substr(folder.size()), bytes);
+  }
+}
 
 bool is_cacheable(const Options& options) {
   const Arguments& given = options.arguments;
@@ -76,7 +85,7 @@ std::optional<Compilation> CompileCache::fetch() {
   std::optional<Compilation> found;
   if (!cache_ || options_.arguments["op_compiler_cache_mode"] == "force") return found;
   guarded([&] {
-    found = unpack(key_.text(), /*with_source=*/false);
+    if (const auto entry = cache_->fetch(key_.text())) found = unpack(*entry);
     if (found || options_.arguments["cache_refit"] != "true" || !study_.model) return;
     const std::vector<std::string> keys = cache_->keys_starting(key_.network);
     for (size_t i = 0; !found && i < std::min(keys.size(), most_refits_tried); ++i)
@@ -85,63 +94,72 @@ std::optional<Compilation> CompileCache::fetch() {
   return found;
 }
 
-std::optional<Compilation> CompileCache::unpack(const std::string& key, bool with_source) const {
-  workspace_.clear_results();
-  if (!cache_->fetch(key, workspace_.results(), with_source ? "" : source_folder)) return std::nullopt;
-  const auto note = [&](const char* name) {
-    return std::string(MappedFile::open(workspace_.results() / name)->bytes());
-  };
-  workspace_.rename_outputs(note("stem"));
-  return Compilation{Compilation::cache, note("log"), note("why_air")};
+Compilation CompileCache::unpack(const Cache::Entry& entry) const {
+  const std::string_view old_stem = entry.parts.at("stem");
+  for_each_file(entry, outputs, [&](std::string name, std::string_view bytes) {
+    const bool follows_stem = name.starts_with(old_stem) && name.find('/') == std::string::npos;
+    if (follows_stem) name.replace(0, old_stem.size(), workspace_.stem());
+    write_file(workspace_.outputs() / name, bytes);
+  });
+  for_each_file(entry, reports, [&](const std::string& name, std::string_view bytes) {
+    write_file(workspace_.reports() / name, bytes);
+  });
+  return {Compilation::cache, std::string(entry.parts.at("log")), std::string(entry.parts.at("why_air"))};
 }
 
 // A refitted file is not stored, so that every refit starts from the compiler's own work.
 std::optional<Compilation> CompileCache::refit_entry(const std::string& key) const {
-  std::optional<Compilation> found = unpack(key, /*with_source=*/true);
-  const fs::path source = workspace_.results() / source_folder / "model";
-  if (!found || !exists(source)) return std::nullopt;
+  const std::optional<Cache::Entry> entry = cache_->fetch(key);
+  if (!entry || !entry->parts.contains(source_model)) return std::nullopt;
+  Compilation compilation = unpack(*entry);
+  compilation.origin = Compilation::cache_and_refit;
+  for_each_file(*entry, source, [&](const std::string& name, std::string_view bytes) {
+    write_file(workspace_.inputs() / name, bytes);
+  });
   try {
+    const Imported old_model = import_onnx(workspace_.inputs() / "model", options_.input_shapes);
     const fs::path file = workspace_.models().at(0);
-    refit(file, import_onnx(source, options_.input_shapes).graph, study_.model->graph, file,
-          options_.command);
+    refit(file, old_model.graph, study_.model->graph, file, options_.command);
+    return compilation;
   } catch (const Error& error) {
     messages_.show(
         fmt::format("The cached file cannot take these weights: {}\n", printable(error.headline())));
+    workspace_.prepare();
     return std::nullopt;
   }
-  found->origin = Compilation::cache_and_refit;
-  return found;
 }
 
-// Refit follows the vendor's own reading of the source, and rewrites a single file.
-Cache::Files CompileCache::source_for_refit(const Compilation& compilation) const {
-  const bool one_file = files_under(workspace_.outputs()).size() == 1 && workspace_.models().size() == 1;
-  if (!study_.model || !compilation.why_air.empty() || !one_file) return {};
-  Cache::Files files{{fs::path(source_folder) / "model", options_.model}};
-  for (const fs::path& name : external_data(MappedFile::open(options_.model)->bytes())) {
+// The entry stays as it is if the model's files cannot be laid out in one folder.
+Cache::Entry CompileCache::with_source(const Cache::Entry& entry) const {
+  Cache::Entry larger = entry;
+  larger.add_file(source_model, options_.model);
+  for (const fs::path& name : external_data(larger.parts.at(source_model))) {
     const fs::path path = options_.model.parent_path() / name;
-    const bool stays_inside = name.is_relative() && std::ranges::count(name, "..") == 0;
-    if (!stays_inside || !is_regular_file(path) || !files.emplace(source_folder / name, path).second)
-      return {};
+    const bool fits = name.is_relative() && std::ranges::count(name, "..") == 0 && name.filename() != "model";
+    if (!fits || !is_regular_file(path)) return entry;
+    larger.add_file(source + name.string(), path);
   }
-  return files;
+  return larger;
 }
 
 void CompileCache::store(const Compilation& compilation) {
   if (!cache_) return;
   guarded([&] {
     if (cache_key(options_, study_) != key_) return;  // an input was changed during the compilation
-    const fs::path results = workspace_.results();
-    write_file(results / "stem", workspace_.stem());
-    write_file(results / "log", compilation.log);
-    write_file(results / "why_air", compilation.why_air);
-    Cache::Files files;
-    for (const fs::path& name : files_under(results)) files[name] = results / name;
-    Cache::Files with_source = source_for_refit(compilation);
-    with_source.insert(files.begin(), files.end());
-    if (!cache_->store(key_.text(), with_source) && !cache_->store(key_.text(), files)) {
-      messages_.warn("the result is too large for the compile cache; ASCEND_MAX_OP_CACHE_SIZE sets its MB");
-    }
+    Cache::Entry entry{
+        {{"stem", workspace_.stem()}, {"log", compilation.log}, {"why_air", compilation.why_air}}};
+    const auto add_folder = [&](const char* prefix, const fs::path& folder) {
+      for (const fs::path& name : files_under(folder)) entry.add_file(prefix + name.string(), folder / name);
+    };
+    add_folder(outputs, workspace_.outputs());
+    add_folder(reports, workspace_.reports());
+
+    // Refit follows the vendor's own reading of the source, and rewrites a single file.
+    const bool one_file = files_under(workspace_.outputs()).size() == 1 && workspace_.models().size() == 1;
+    const bool can_be_refitted = study_.model && compilation.why_air.empty() && one_file;
+    if (can_be_refitted && cache_->store(key_.text(), with_source(entry))) return;
+    if (cache_->store(key_.text(), entry)) return;
+    messages_.warn("the result is too large for the compile cache; ASCEND_MAX_OP_CACHE_SIZE sets its MB");
   });
 }
 

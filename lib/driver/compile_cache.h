@@ -20,14 +20,14 @@ class CompileCache {
  public:
   CompileCache(const Options& options, const Study& study, const Workspace& workspace, Messages& messages);
 
-  // Fills the workspace's results, as the compiler would have.
+  // Fills the workspace's outputs and reports, as the compiler would have.
   std::optional<Compilation> fetch();
   void store(const Compilation& compilation);
 
  private:
-  std::optional<Compilation> unpack(const std::string& key, bool with_source) const;
+  Compilation unpack(const Cache::Entry& entry) const;
   std::optional<Compilation> refit_entry(const std::string& key) const;
-  Cache::Files source_for_refit(const Compilation& compilation) const;
+  Cache::Entry with_source(const Cache::Entry& entry) const;
 
   template <class Work>
   void guarded(const Work& work);

@@ -95,7 +95,7 @@ constexpr Flag all_flags[] = {
     {"save_original_model", true_or_false, compiler, "Also write the uncompiled graph, as _original.om", "false"},
     {"display_model_info", zero_or_one, compiler, "Describe the file", "0"},
     {"export_compile_stat", one_of("0|1|2"), compiler, "When to write fusion_result.json", "0|1"},
-    {"check_report", destination, compiler, "Where to write the report on operators"},
+    {"check_report", destination, recorded, "Where it reports the operators that fail its check"},
     {"enable_attr_compression", {Takes::choice, "true|false", Code::not_true_or_false, true}, recorded,
      "Shorten attributes' names in the file"},
     {"host_env_os", one_of("linux|minios"), recorded, "The system that packed host libraries are for"},

@@ -2,7 +2,7 @@
 #include "driver/compile_cache.h"
 #include "driver/routes.h"
 #include "driver/vendor_command.h"
-#include "om/model_file.h"
+#include "om/outline.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -108,7 +108,7 @@ class HandOver {
 
     // These two files may name others, relative to the user's folder.
     const bool stays_here = given.has("raw_ge_options") || given.has("compression_optimize_conf");
-    workspace_.clear_results();
+    workspace_.prepare();
     const VendorRun run = run_vendor(*options_.vendor_atc, command.words(),
                                      stays_here ? fs::current_path() : workspace_.reports(), messages_.show);
     if (!wants_kernel_files(given)) workspace_.remove_kernel_scratch();
@@ -158,9 +158,9 @@ class HandOver {
     report.wide_nodes = std::ssize(study_.protection.nodes);
     report.causes = study_.protection.causes;
     if (const std::vector<fs::path> models = workspace_.models(); models.size() == 1) {
-      const om::ModelFile file = om::ModelFile::open(models.front());
+      const om::Outline file = om::read_outline(models.front());
       report.describe(file);
-      if (om::attr(file.def().attr(), "atc_version").s().starts_with(om::maker_prefix)) {
+      if (om::attr(file.attrs, "atc_version").s().starts_with(om::maker_prefix)) {
         messages_.warn("{} gave a file made by omforge, which has no AI Core code",
                        options_.vendor_atc->string());
       }

@@ -121,22 +121,29 @@ void read_log_level(Options& options, Messages& messages) {
   options.log_level = static_cast<log::Level>(std::ranges::find(levels, options.arguments["log"]) - levels);
 }
 
-// Nothing that should change the output is ignored. A refit compares such flags with the old file's.
+bool is_served(const Argument& argument, Route route) {
+  const Flag& flag = *argument.flag;
+  if (route == Route::vendor || !flag.needs_vendor(argument.value)) return true;
+  if (route == Route::air) return flag.route == Flag::compiler;
+  // A refit reads ONNX and writes one file. It compares any other flag with those of the old file.
+  constexpr Text beyond_refit =
+      "framework|mode|singleop|save_original_model|display_model_info|export_compile_stat";
+  return route == Route::refit && !is_among(flag.name, beyond_refit);
+}
+
+// Nothing that should change the output is ignored.
 void refuse_what_needs_vendor(const Options& options) {
   for (const Argument& argument : options.arguments.known) {
+    if (is_served(argument, options.route)) continue;
     const Flag& flag = *argument.flag;
-    const bool served = options.route == Route::vendor ||
-                        (options.route == Route::air && flag.route == Flag::compiler) ||
-                        (options.route == Route::refit && !is_among(flag.name, "framework|mode|singleop"));
-    if (served || !flag.needs_vendor(argument.value)) continue;
-    const std::string instead = flag.harmless.empty() ? "leave it out"
-                                                      : fmt::format("give --{}={}", flag.name,
-                                                                    join(split(flag.harmless, '|'), " or "));
-    throw Error(
-        Code::unsupported_option,
-        fmt::format("{} is not supported {}", argument.word(),
-                    options.route == Route::air ? "with --emit=air" : "without the vendor's compiler"),
-        instead + ", or convert with --kernels=vendor where the CANN toolkit is installed");
+    const Text where = options.route == Route::air     ? "with --emit=air"
+                       : options.route == Route::refit ? "with --refit"
+                                                       : "without the vendor's compiler";
+    const std::string values = join(split(flag.harmless, '|'), " or ");
+    const std::string instead =
+        values.empty() ? "leave it out" : fmt::format("give --{}={}", flag.name, values);
+    throw Error(Code::unsupported_option, fmt::format("{} is not supported {}", argument.word(), where),
+                instead + ", or convert with --kernels=vendor where the CANN toolkit is installed");
   }
 }
 

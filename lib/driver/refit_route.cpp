@@ -1,7 +1,7 @@
 #include "device/refit/refit.h"
 #include "driver/routes.h"
 #include "import/onnx/import.h"
-#include "om/model_file.h"
+#include "om/outline.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -9,28 +9,37 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// None, if the command is one that we cannot read.
+Arguments recorded_flags(std::string_view command) try {
+  const std::vector<std::string_view> words = split(command, ' ');
+  return read_arguments(std::vector<std::string>(words.begin(), words.end()));
+} catch (const Error&) {
+  return {};
+}
+
 // The kernels stay as they are, so the flags may repeat how they were made, but cannot ask for anything else.
-void check_same_flags(const Options& options, const om::ModelFile& old_file, Messages& messages) {
+void check_same_flags(const Options& options, const om::Outline& old_file, Messages& messages) {
   const auto refuse = [](std::string what) {
     throw Error(
         Code::cannot_refit, std::move(what),
         "give the flags that the old file was made with (omtool inspect shows them), or compile afresh");
   };
-  const std::string& chip = om::attr(old_file.def().attr(), "soc_version").s();
+  const std::string& chip = om::attr(old_file.attrs, "soc_version").s();
   if (!chip.empty() && !equal_ignoring_case(chip, options.arguments["soc_version"])) {
     refuse(fmt::format("the old file is for {}, not {}", chip, options.arguments["soc_version"]));
   }
 
-  // The command is recorded without its quotes, and its files may have moved, so this looks for less than
-  // all.
-  const std::string& command = om::attr(old_file.def().attr(), "atc_cmdline").s();
+  const std::string& command = om::attr(old_file.attrs, "atc_cmdline").s();
+  const Arguments recorded = recorded_flags(command);
   for (const auto& [flag, value] : options.arguments.known) {
     const bool keeps_types =
         flag->name.starts_with("precision_mode") && options.precision == Precision::origin;
     if (!flag->needs_vendor(value) && !keeps_types) continue;
-    if (command.empty()) {
+    // Files may have moved, and a value with blanks is recorded without its quotes.
+    const bool same_value = flag->takes.is_path() || command.find(value) != std::string::npos;
+    if (recorded.known.empty()) {
       messages.warn("the old file does not record its flags, so --{} is taken on trust", flag->name);
-    } else if (command.find(flag->takes.is_path() ? flag->name : value) == std::string::npos) {
+    } else if (!recorded.has(flag->name) || !same_value) {
       refuse(fmt::format("the old file was not made with --{}={}", flag->name, value));
     }
   }
@@ -48,7 +57,7 @@ Report refit_file(const Options& options, Messages& messages) {
   };
   const Imported model = import(options.model);
   const Imported old_model = import(options.arguments["refit_model"]);
-  const om::ModelFile old_file = om::ModelFile::open(old_path);
+  const om::Outline old_file = om::read_outline(old_path);
   check_same_flags(options, old_file, messages);
 
   Report report{.files = {path}};

@@ -1,5 +1,6 @@
 #include "driver/report.h"
 
+#include "om/outline.h"
 #include "om/queries.h"
 #include "support/text.h"
 
@@ -23,10 +24,10 @@ std::string list_files(std::span<const std::filesystem::path> files) {
 
 }  // namespace
 
-void Report::describe(const om::ModelFile& file) {
-  interface = om::interface_of(file.def());
-  if (file.container().header().dynamic) return;
-  memory = {om::attr(file.def().attr(), "weight_size").i(), om::attr(file.def().attr(), "memory_size").i()};
+void Report::describe(const om::Outline& file) {
+  interface = file.interface;
+  if (file.dynamic) return;
+  memory = {om::attr(file.attrs, "weight_size").i(), om::attr(file.attrs, "memory_size").i()};
 }
 
 std::string Report::summary() const {

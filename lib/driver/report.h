@@ -9,7 +9,7 @@
 namespace omforge {
 
 namespace om {
-class ModelFile;
+struct Outline;
 }
 
 struct Report {
@@ -29,7 +29,7 @@ struct Report {
   bool slow_unasked = false;  // --kernels=auto chose our own kernels
 
   // Takes the interface and memory from a file that another compiler made.
-  void describe(const om::ModelFile& file);
+  void describe(const om::Outline& file);
 
   std::string summary() const;
   std::string warnings() const;

@@ -56,6 +56,7 @@ Study study_model(const Options& options, Messages& messages) {
     if (!options.shapes_vary) {
       study.protection = find_protection(options, simplified_model(options).graph);
       study.model = import_onnx(options.model, options.input_shapes);
+      if (study.obstacle.empty()) study.obstacle = om::air_obstacle(study.model->graph);
     }
   } catch (const std::exception&) {
     const Error error = current_error();

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ops/op.h"
 #include "support/folders.h"
 #include "support/hash.h"
 #include "support/output_file.h"
@@ -61,7 +62,19 @@ void restore_output_names(Graph& graph) {
   }
 }
 
+std::string air_obstacle(const Graph& graph) {
+  for (const Node& node : graph) {
+    const bool own_gates =
+        node.has_attr("gate_functions") && !node.attr<std::string>("gate_functions").empty();
+    if (own_gates || node.is("CommonRNN")) return describe(node) + " has no form in AIR";
+  }
+  return "";
+}
+
 Written write_air(const fs::path& path, const Graph& graph, Format input_format) {
+  const std::string obstacle = air_obstacle(graph);
+  if (!obstacle.empty())
+    throw Error(Code::unsupported_operator, obstacle, "give the vendor's compiler the source");
   WeightFiles files(path);
   GraphOptions options{.name = path.stem(), .input_format = input_format};
   if (weight_bytes(graph) > most_inline_bytes) {

@@ -11,6 +11,7 @@ sources += files(
   'inspect.cpp',
   'load.cpp',
   'model_file.cpp',
+  'outline.cpp',
   'queries.cpp',
   'records.cpp',
   'stream.cpp',

@@ -289,11 +289,3 @@ def test_weights_that_need_another_precision_are_compiled_afresh(cann, real, tmp
     assert not is_hit(
         cann, *flags, "--cache_refit", model=with_filter_scaled(source, tmp_path / "big.onnx", 1e7)
     )
-
-
-def test_a_refit_cannot_change_the_chip_or_flags(cann, real):
-    om, source, flags = real
-    refit = [*flags, f"--refit={om}", f"--refit_model={source}"]
-    assert "not Ascend310" in cann.refuse("E20100", *refit, "--soc_version=Ascend310", model=source)
-    assert "--output_type" in cann.refuse("E20100", *refit, "--output_type=FP16", model=source)
-    assert cann.calls == []

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from networks import Network
+from networks import SAMPLE, Network
 from om_file import OmFile, Partition
 from toolkit import CHIP, failed, succeeded
 
@@ -151,6 +151,23 @@ def test_our_own_routes_record_what_changes_nothing(cann, flags, equivalent):
     assert ours.attrs(ours.model)["atc_cmdline"].endswith(flags)
     assert ours.model.graph == other.model.graph
     assert ours.partitions[Partition.WEIGHTS] == other.partitions[Partition.WEIGHTS]
+
+
+def test_a_refit_takes_only_the_flags_of_the_old_file(cann, tmp_path):
+    old = OmFile(cann.compiled)
+    old.attr_def(old.model, "atc_cmdline").s = b"atc.bin --out_node a:0 --fusion_switch_file=/gone/a.cfg"
+    refit = [f"--refit={old.save(tmp_path / 'old.om')}", f"--refit_model={SAMPLE}"]
+    (cann.work / "a.cfg").touch()
+    assert "refitted" in cann.convert(*refit, "--out_nodes=a:0", "--fusion_switch_file=a.cfg")
+    for flag in (
+        "--soc_version=Ascend310",
+        "--out_nodes=b:0",
+        "--output_type=FP16",
+        "--precision_mode_v2=origin",
+    ):
+        assert flag.partition("=")[2] in cann.refuse("E20100", *refit, flag)
+    cann.refuse("E10055", *refit, "--save_original_model=true")
+    assert cann.calls == []
 
 
 def test_a_missing_file_of_single_operators(cann):

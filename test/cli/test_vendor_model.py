@@ -117,6 +117,18 @@ def test_custom_operators_always_go_as_source(cann, tmp_path, flags):
     assert "handed over unchecked" in text
 
 
+def test_an_attribute_of_our_own_never_goes_as_air(cann, tmp_path):
+    def lstm(*activations):
+        weights = np.ones((1, 4, 1), np.float32)
+        more = {"hidden_size": 1, "activations": activations}
+        return one_node(tmp_path, "LSTM", weights, weights, shape=(3, 1, 1), opset=19, **more)
+
+    cann.convert(model=lstm("Sigmoid", "Tanh", "Tanh"))
+    assert "the vendor's parser ignores activations" in cann.convert(model=lstm("Relu", "Tanh", "Tanh"))
+    assert forms(cann) == ["air", "source"]
+    assert "no form in AIR" in cann.refuse("E19010", "--emit=air", model=lstm("Relu", "Tanh", "Tanh"))
+
+
 def test_a_function_goes_as_air(cann, tmp_path):
     net = Network(opset=17)
     model = net.model([net.Twice(net.input(net.normal(2)), domain="local")])
