@@ -14,7 +14,7 @@ namespace omforge {
 inline constexpr int max_operands = 12;
 inline constexpr int64_t scratch_alignment = 64;
 
-enum class Status : uint32_t { ok, bad_program, index_out_of_range };
+enum class Status : uint32_t { ok, bad_program, index_out_of_range, no_such_branch, branch_cannot_work };
 
 struct Work {
   int64_t units = 0;

@@ -1,5 +1,7 @@
 #include "core/launch.h"
 
+#include <algorithm>
+
 #include "core/program.h"
 
 namespace omforge {
@@ -21,20 +23,25 @@ Status launch(const std::byte* args) {
   for (int64_t port = 0; port < count - 2; ++port) {
     regions[Address::first_port + port] = address(port < task.input_count ? port : port + 1);
   }
-  std::byte* scratch = regions[Address::arena] + task.scratch_offset;
+  std::byte* const saved = regions[Address::arena] + task.scratch_offset;
+  std::byte* scratch = saved + sizeof(Progress);
   scratch += -reinterpret_cast<uintptr_t>(scratch) % scratch_alignment;
 
-  const auto at = [&](int64_t offset) { return reinterpret_cast<const Instruction*>(program + offset); };
-  const Instruction* const last = at(task.end.instruction);
-  int64_t first_unit = task.begin.unit;
-  for (const Instruction* step = at(task.begin.instruction); step <= last;
-       step = step->next(), first_unit = 0) {
-    const Range units{first_unit, step == last ? task.end.unit : step->work.units};
-    if (units.size() == 0) break;
-    const Status status = execute(*step, regions, {.units = units, .scratch = scratch});
-    if (status != Status::ok) return status;
+  Progress at = task.is_first != 0 ? Progress{sizeof(ProgramHeader), 0} : load<Progress>(saved);
+  Status status = Status::ok;
+  const int64_t end = load<ProgramHeader>(program).size;
+  for (int64_t left = task.budget; left > 0 && at.instruction < end;) {
+    const Instruction& step = instruction_at(program, at.instruction);
+    const int64_t cost = std::max<int64_t>(step.work.unit_cost, 1);
+    const int64_t taken = std::clamp<int64_t>(left / cost, 1, step.work.units - at.unit);
+    status = execute(step, regions, {.units = {at.unit, at.unit + taken}, .scratch = scratch});
+    if (status != Status::ok) break;
+    left -= taken * cost;
+    at.unit += taken;
+    if (at.unit == step.work.units) at = {successor(program, at.instruction, regions), 0};
   }
-  return Status::ok;
+  store(saved, at);
+  return status;
 }
 
 }  // namespace omforge

@@ -1,5 +1,6 @@
 #include "core/program.h"
 
+#include "core/control.h"
 #include "core/copy.h"
 #include "core/cube.h"
 #include "core/elementwise.h"
@@ -15,11 +16,20 @@ namespace omforge {
 namespace {
 
 template <class Kernel>
+Kernel kernel_of(const Instruction& instruction) {
+  std::byte bytes[sizeof(Kernel)] = {};
+  __builtin_memcpy(bytes, instruction.parameters(),
+                   std::min<size_t>(instruction.parameter_bytes, sizeof bytes));
+  return load<Kernel>(bytes);
+}
+
+template <class Kernel>
 Status run(const Instruction& instruction, const Call& call) {
-  if (instruction.parameter_bytes > round_up(sizeof(Kernel), 8)) return Status::bad_program;
-  std::byte bytes[round_up(sizeof(Kernel), 8)] = {};
-  __builtin_memcpy(bytes, instruction.parameters(), instruction.parameter_bytes);
-  return load<Kernel>(bytes).run(call);
+  return kernel_of<Kernel>(instruction).run(call);
+}
+
+std::byte* locate(const Address& address, std::byte* const* regions) {
+  return address.region == Address::absent ? nullptr : regions[address.region] + address.offset;
 }
 
 template <class... Kernel>
@@ -33,10 +43,17 @@ Status dispatch(KernelList<Kernel...>, const Instruction& instruction, const Cal
 
 Status execute(const Instruction& instruction, std::byte* const* regions, Call call) {
   std::byte** operand = call.operand;
-  for (const Address& address : instruction.operands()) {
-    *operand++ = address.region == Address::absent ? nullptr : regions[address.region] + address.offset;
-  }
+  for (const Address& address : instruction.operands()) *operand++ = locate(address, regions);
   return dispatch(AllKernels{}, instruction, call);
+}
+
+int64_t successor(const std::byte* program, int64_t offset, std::byte* const* regions) {
+  const Instruction& instruction = instruction_at(program, offset);
+  if (instruction.kernel == AllKernels::number_of<Jump>) {
+    const auto jump = kernel_of<Jump>(instruction);
+    if (jump.taken(locate(instruction.operands()[0], regions))) return jump.target;
+  }
+  return offset + instruction.size();
 }
 
 }  // namespace omforge

@@ -36,13 +36,18 @@ struct Instruction {
   const std::byte* parameters() const {
     return reinterpret_cast<const std::byte*>(operands().data() + operand_count);
   }
-  const Instruction* next() const {
-    return reinterpret_cast<const Instruction*>(parameters() + parameter_bytes);
-  }
+  int64_t size() const { return parameters() + parameter_bytes - reinterpret_cast<const std::byte*>(this); }
 };
 
 // Runs some units of an instruction. `call` brings all but the operands, which lie in the regions.
 Status execute(const Instruction& instruction, std::byte* const* regions, Call call);
+
+// The offset of the instruction to run after the one at `offset`. At the end it is the program's size.
+int64_t successor(const std::byte* program, int64_t offset, std::byte* const* regions);
+
+inline const Instruction& instruction_at(const std::byte* program, int64_t offset) {
+  return *reinterpret_cast<const Instruction*>(program + offset);
+}
 
 // A kernel's number is its place in this list.
 template <class... Kernel>
@@ -56,9 +61,10 @@ struct KernelList {
   }();
 };
 
-using AllKernels = KernelList<struct Copy, struct Clear, struct Elementwise, struct Reduce, struct Normalize,
-                              struct MatMul, struct Convolution, struct Pool, struct Resize, struct Gather,
-                              struct GatherAt, struct ScatterAt, struct TopK, struct Accumulate,
-                              struct GridSample, struct RoiAlign, struct Recurrence>;
+using AllKernels =
+    KernelList<struct Copy, struct Clear, struct Elementwise, struct Reduce, struct Normalize, struct MatMul,
+               struct Convolution, struct Pool, struct Resize, struct Gather, struct GatherAt,
+               struct ScatterAt, struct TopK, struct Accumulate, struct GridSample, struct RoiAlign,
+               struct Recurrence, struct Jump, struct Stop, struct FindGear>;
 
 }  // namespace omforge

@@ -1,5 +1,6 @@
 #include "device/aicpu.h"
 
+#include "core/launch.h"
 #include "device/library.h"
 #include "exec/run.h"
 
@@ -12,20 +13,19 @@ constexpr double usual_budget = 0.1 * second;
 constexpr double largest_budget = 2.5 * second;
 constexpr double most_tasks = 1000;
 
-double budget_for(const Program& program) {
-  double total = 0;
-  double longest_unit = 0;
-  for (const Instruction* instruction : program.instructions()) {
-    const auto cost = static_cast<double>(instruction->work.unit_cost);
-    total += cost * static_cast<double>(instruction->work.units);
-    longest_unit = std::max(longest_unit, cost);
-  }
-  const double budget = std::max(usual_budget, total / most_tasks);
-  if (budget + longest_unit <= largest_budget) return budget;
+// How long a loop runs is known only on the device, so it gets tasks to spare. An idle one costs
+// microseconds.
+constexpr double budget_with_loops = 1 * second;
+constexpr int64_t tasks_for_loops = 256;
+
+double budget_for(const Program::Needs& needs) {
+  const double budget = std::max(needs.loops ? budget_with_loops : usual_budget, needs.cost / most_tasks);
+  const auto dearest_unit = static_cast<double>(needs.dearest_unit);
+  if (budget + dearest_unit <= largest_budget) return budget;
   const std::string reason =
-      longest_unit > budget
-          ? fmt::format("a step that cannot be split would take about {:.0f} s", longest_unit / second)
-          : fmt::format("a run would take about {:.0f} s", total / second);
+      dearest_unit > budget
+          ? fmt::format("a step that cannot be split would take about {:.0f} s", dearest_unit / second)
+          : fmt::format("a run would take about {:.0f} s", needs.cost / second);
   throw Error(Code::no_device_code, "the model is too large for the chip's ARM core: " + reason,
               "convert where the vendor's compiler is installed, or give --kernels=none for a file that runs "
               "on the host");
@@ -33,42 +33,24 @@ double budget_for(const Program& program) {
 
 }  // namespace
 
-std::vector<Launch::Place> cut_into_tasks(const Program& program, double budget) {
-  std::vector<Launch::Place> cuts{{sizeof(ProgramHeader), 0}};
-  double left = budget;
-  for (const Instruction* instruction : program.instructions()) {
-    const int64_t offset = reinterpret_cast<const char*>(instruction) - program.bytes().data();
-    const double cost = std::max(static_cast<double>(instruction->work.unit_cost), 1.0);
-    for (int64_t unit = 0; unit < instruction->work.units;) {
-      if (left <= 0) {
-        cuts.push_back({offset, unit});
-        left = budget;
-      }
-      const int64_t taken =
-          std::clamp<int64_t>(truncate<int64_t>(left / cost), 1, instruction->work.units - unit);
-      left -= cost * static_cast<double>(taken);
-      unit += taken;
-    }
-  }
-  cuts.push_back({std::ssize(program.bytes()), 0});
-  return cuts;
-}
-
 om::DeviceCode own_device_code(const Graph& graph, MemoryPlan& plan) {
   const Program program = lower(graph, plan);
+  const Program::Needs& needs = program.needs();
+  const double budget = budget_for(needs);
   const int64_t size = std::ssize(program.bytes());
   Launch launch{.input_count = std::ssize(graph.inputs()),
                 .program_offset = plan.add_weight(size),
-                .scratch_offset = plan.add_scratch(graph, program.scratch_bytes() + scratch_alignment)};
+                .scratch_offset = plan.add_scratch(graph, needs.scratch_bytes + Launch::scratch_overhead)};
   om::DeviceCode code{
       .op = {std::string(device_library_name()), {launch.program_offset, launch.program_offset + size}},
       .library = device_library(),
       .entry = std::string(device_library_entry),
       .program = std::string(program.bytes())};
-  const std::vector<Launch::Place> cuts = cut_into_tasks(program, budget_for(program));
-  for (size_t i = 1; i < cuts.size(); ++i) {
-    launch.begin = cuts[i - 1];
-    launch.end = cuts[i];
+  const int64_t tasks =
+      std::max(truncate<int64_t>(needs.cost / budget) + 1, needs.loops ? tasks_for_loops : 1);
+  for (int64_t task = 0; task < tasks; ++task) {
+    launch.is_first = task == 0 ? 1 : 0;
+    launch.budget = task + 1 == tasks ? INT64_MAX : truncate<int64_t>(budget);
     code.launches.emplace_back(reinterpret_cast<const char*>(&launch), sizeof launch);
   }
   return code;

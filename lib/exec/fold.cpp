@@ -18,7 +18,9 @@ bool worth_folding(const Node& node) {
 
 std::vector<Weight> fold(const Node& node) {
   const auto known = [](const Value* input) { return input == nullptr || input->constant() != nullptr; };
-  if (kind_of(node) == Kind::boundary || !std::ranges::all_of(node.inputs(), known)) return {};
+  if (kind_of(node) == Kind::boundary || kind_of(node) == Kind::control ||
+      !std::ranges::all_of(node.inputs(), known))
+    return {};
   const OpDef& def = def_of(node);
   if (def.recipe != nullptr) return {def.recipe(node, *node.input(0)->constant())};
   if (!worth_folding(node)) return {};

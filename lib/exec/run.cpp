@@ -25,6 +25,26 @@ void place_input(const Tensor& given, const Value& input, std::byte* place) {
   }
 }
 
+// The Case that chooses among the gears, if the graph has any.
+const Node* gear_switch(const Graph& graph) {
+  const Node* node = graph.outputs().front()->producer;
+  return node->is("Case") && node->input(0)->producer->is("MapIndex") ? node : nullptr;
+}
+
+int64_t gear_for(const Node& gears, std::span<const Tensor> inputs) {
+  const auto sizes_of = [](const Value* input) { return input->type.sizes(); };
+  for (int64_t gear = 0; gear < std::ssize(gears.subgraphs); ++gear) {
+    if (std::ranges::equal(gears.subgraphs[gear].inputs(), inputs, {}, sizes_of, &Tensor::dims)) return gear;
+  }
+  const auto shown = [](const Graph& gear) {
+    return join(gear.inputs(), " ", [](const Value* input) { return to_string(input->type.dims); });
+  };
+  throw Error(Code::bad_value,
+              "no gear has the shapes " +
+                  join(inputs, " ", [](const Tensor& input) { return to_string(input.dims); }),
+              "give arrays with the shapes of one gear: " + join(gears.subgraphs, "; ", shown));
+}
+
 }  // namespace
 
 std::vector<const Value*> ports_of(const Graph& graph) {
@@ -46,13 +66,16 @@ Program lower(const Graph& graph, const MemoryPlan& plan) {
     const auto port = port_at.find(offset);
     return port != port_at.end() ? Address{port->second} : Address{Address::arena, offset};
   });
-  for (const Node& node : graph) located(node, [&] { def_of(node).lower(node, lowering); });
+  lowering.graph(graph);
   return program;
 }
 
 std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_view weights,
                         std::span<const Tensor> inputs) {
-  const std::vector<const Value*> wanted = graph.inputs();
+  const Node* const gears = gear_switch(graph);
+  const int64_t gear = gears != nullptr ? gear_for(*gears, inputs) : 0;
+  const Graph& active = gears != nullptr ? gears->subgraphs[gear] : graph;
+  const std::vector<const Value*> wanted = active.inputs();
   if (inputs.size() != wanted.size()) {
     const auto shown = [](const Value* input) {
       return fmt::format("{} {}", input->producer->name, input->type.str());
@@ -68,12 +91,19 @@ std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_
                                   memory.get()};
   for (const Value* port : ports_of(graph)) regions.push_back(memory.get() + plan.offset(*port));
   for (size_t i = 0; i < inputs.size(); ++i)
-    place_input(inputs[i], *wanted[i], regions[Address::first_port + i]);
+    place_input(inputs[i], *wanted[i], memory.get() + plan.offset(*wanted[i]));
+  if (gears != nullptr) {  // as the runtime would
+    const Node& finder = *gears->input(0)->producer;
+    const int64_t length = finder.input_type(0).size();
+    const Weight* table = finder.input(1)->constant();
+    require(table != nullptr && (gear + 1) * length <= table->size(), "the table of gears is too short");
+    table->write({gear * length, (gear + 1) * length}, memory.get() + plan.offset(*finder.input(0)));
+  }
 
   run_on_host(lower(graph, plan), regions, /*reproducible=*/false);
 
   std::vector<Tensor> results;
-  for (const Value* output : graph.outputs()) {
+  for (const Value* output : active.outputs()) {
     const Tensor& result = results.emplace_back(output->type.dtype, output->type.sizes());
     std::memcpy(result.data.get(), memory.get() + plan.offset(*output), result.byte_size());
   }

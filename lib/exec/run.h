@@ -13,8 +13,8 @@ std::vector<const Value*> ports_of(const Graph& graph);
 Program lower(const Graph& graph, const MemoryPlan& plan);
 
 // Uses the plan's offsets as a device would, so a wrong plan gives wrong numbers. The inputs must have the
-// model's shapes. Other number types are cast, unless that would change a whole number or make one of a
-// fraction.
+// model's shapes, or a gear's. Other number types are cast, unless that would change a whole number or make
+// one of a fraction.
 std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_view weights,
                         std::span<const Tensor> inputs);
 

@@ -73,13 +73,22 @@ Node& Graph::add(const Signature& op, std::string name, const Values& inputs, No
 void Graph::set_outputs(Node& node, std::vector<Type> types) {
   node.outputs.reserve(types.size());
   for (Type& type : types)
-    node.outputs.push_back({&node, node.outputs.size(), value_count_++, std::move(type)});
+    node.outputs.push_back({&node, node.outputs.size(), (*value_count_)++, std::move(type)});
 }
 
 void Graph::erase(Node& node) {
   for (const Value& output : node.outputs) ensure(output.uses.empty(), "a node is removed while in use");
   for (size_t slot = 0; slot < node.inputs_.size(); ++slot) node.set_input(slot, nullptr);
   nodes_.erase(node.place_);
+}
+
+Graph Graph::adopt(Graph graph) const {
+  graph.value_count_ = value_count_;
+  for (Node& node : graph) {
+    for (Value& output : node.outputs) output.id = (*value_count_)++;
+    for (Graph& subgraph : node.subgraphs) subgraph = adopt(std::move(subgraph));
+  }
+  return graph;
 }
 
 bool is_dead(const Node& node) {

@@ -10,6 +10,7 @@
 
 namespace omforge {
 
+class Graph;
 class Node;
 
 struct Use {
@@ -20,7 +21,7 @@ struct Use {
 struct Value {
   Node* producer = nullptr;
   size_t index = 0;  // among the producer's outputs
-  size_t id = 0;     // below Graph::value_count(), for side tables
+  size_t id = 0;     // below Graph::value_count(), for side tables; subgraphs count with their root
   Type type;
   std::vector<Use> uses;  // in no particular order
 
@@ -37,6 +38,8 @@ class Node {
   std::vector<AttrValue> attrs;  // all of the signature's, in its order
   std::vector<Value> outputs;    // never resized
   std::optional<Weight> weight;  // of a Const
+  std::map<std::string, AttrValue, std::less<>> notes;  // further attributes, for the runtime alone
+  std::vector<Graph> subgraphs;  // they see nothing outside: their Data nodes stand for this node's inputs
 
   bool is(std::string_view op_name) const { return op->name == op_name; }
 
@@ -91,7 +94,7 @@ class Graph {
   auto begin() const { return nodes_.begin(); }
   auto end() const { return nodes_.end(); }
   size_t size() const { return nodes_.size(); }
-  size_t value_count() const { return value_count_; }
+  size_t value_count() const { return *value_count_; }
 
   std::vector<const Value*> inputs() const;
   const Values& outputs() const { return nodes_.back().inputs(); }
@@ -101,10 +104,22 @@ class Graph {
   void set_outputs(Node& node, std::vector<Type> types);
   void erase(Node& node);  // whose outputs have no uses
 
+  // Makes another graph, which may be empty, fit to be a subgraph of one of this one's nodes.
+  Graph adopt(Graph graph) const;
+
  private:
   std::list<Node> nodes_;
-  size_t value_count_ = 0;
+  std::shared_ptr<size_t> value_count_ = std::make_shared<size_t>(0);
 };
+
+// Visits the nodes in order, each before those of its subgraphs.
+template <class AnyGraph, class Visit>
+void for_each_node(AnyGraph& graph, const Visit& visit) {
+  for (auto& node : graph) {
+    visit(node);
+    for (auto& subgraph : node.subgraphs) for_each_node(subgraph, visit);
+  }
+}
 
 // Whether nothing needs the node. Inputs count as needed, since applications pass them.
 bool is_dead(const Node& node);

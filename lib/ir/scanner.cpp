@@ -123,6 +123,8 @@ std::string spell(const AttrValue& value) {
       return quoted(item);
     else if constexpr (std::is_same_v<T, Ints>)
       return to_string(item);
+    else if constexpr (std::is_same_v<T, Strings>)
+      return "[" + join(item, ",", quoted) + "]";
     else if constexpr (std::is_same_v<T, DType>)
       return std::string(name_of(item));
     else if constexpr (std::is_same_v<T, float>)

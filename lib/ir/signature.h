@@ -9,7 +9,8 @@
 
 namespace omforge {
 
-using AttrValue = std::variant<int64_t, float, bool, DType, std::string, Ints>;
+using Strings = std::vector<std::string>;
+using AttrValue = std::variant<int64_t, float, bool, DType, std::string, Ints, Strings>;
 
 struct Attr {
   std::string_view name;
@@ -19,7 +20,7 @@ struct Attr {
 using Attrs = std::vector<Attr>;
 
 struct Port {
-  // The numbers are the vendor's. A repeated port is the only one on its side.
+  // The numbers are the vendor's. A repeated port is the last on its side.
   enum Count { required, optional, repeated };
 
   std::string_view name;

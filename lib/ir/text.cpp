@@ -12,15 +12,15 @@ constexpr int64_t most_values_shown = 16;
 
 class Parser {
  public:
-  Parser(std::string_view text, const std::function<Node&(Statement)>& add) : in_(text), add_(add) {}
+  Parser(Scanner& in, const AddStatement& add, Graph graph) : in_(in), add_(add), graph_(std::move(graph)) {}
 
-  void run() {
-    while (!in_.done()) {
+  Graph run() && {
+    while (!in_.done() && !in_.accept("}")) {
       if (in_.accept_line_end()) continue;
-      Node& node = add_(statement());
+      Node& node = add_(graph_, statement());
       nodes_[node.name] = &node;
-      if (!in_.done() && !in_.accept_line_end()) in_.fail("expected the end of the statement");
     }
+    return std::move(graph_);
   }
 
  private:
@@ -48,6 +48,7 @@ class Parser {
       result.op = in_.word();
       in_.list("(", ")", [&] { result.inputs.push_back(in_.accept("_") ? nullptr : value()); });
       result.attrs = in_.attrs();
+      while (in_.accept("{")) result.subgraphs.push_back(Parser(in_, add_, graph_.adopt({})).run());
     }
     return result;
   }
@@ -131,8 +132,9 @@ class Parser {
     return inner;
   }
 
-  Scanner in_;
-  const std::function<Node&(Statement)>& add_;
+  Scanner& in_;
+  const AddStatement& add_;
+  Graph graph_;
   std::unordered_map<std::string, Node*> nodes_;
   int64_t input_count_ = 0;
 };
@@ -157,37 +159,42 @@ std::string changed_attrs(const Node& node) {
   return text;
 }
 
-}  // namespace
-
-std::string to_text(const Graph& graph, bool anonymous) {
+std::string text_of(const Graph& graph, const std::string& indent) {
   const std::vector<std::string> names = unique_names(graph);
-  std::vector<std::string> spelling(graph.value_count());
-  const auto spelt = [&](const Value* value) { return value == nullptr ? "_" : spelling[value->id]; };
+  std::unordered_map<const Value*, std::string> spelling{{nullptr, "_"}};
   std::string text;
-  size_t number = 0;
+  auto next_name = names.begin();
   for (const Node& node : graph) {
-    const std::string name = anonymous ? fmt::format("v{}", number) : spell_name(names[number]);
-    ++number;
+    const std::string name = spell_name(*next_name++);
     for (const Value& output : node.outputs) {
-      spelling[output.id] = node.outputs.size() == 1 ? name : fmt::format("{}.{}", name, output.index);
+      spelling[&output] = node.outputs.size() == 1 ? name : fmt::format("{}.{}", name, output.index);
     }
     const std::string types = join(node.outputs, ", ", [](const Value& output) { return output.type.str(); });
-    const std::string inputs = join(node.inputs(), ", ", spelt);
+    const std::string inputs = join(node.inputs(), ", ", [&](const Value* input) { return spelling[input]; });
+    text += indent;
     if (node.is("Data")) {
-      text += fmt::format("in {}: {}\n", name, types);
+      text += fmt::format("in {}: {}", name, types);
     } else if (node.weight) {
-      text += fmt::format("const {}: {}{}\n", name, types, shown_values(*node.weight));
+      text += fmt::format("const {}: {}{}", name, types, shown_values(*node.weight));
     } else if (node.is("NetOutput")) {
-      text += fmt::format("out {}\n", inputs);
+      text += fmt::format("out {}", inputs);
     } else {
-      text += fmt::format("{}: {} = {}({}){}\n", name, types, node.op->name, inputs, changed_attrs(node));
+      text += fmt::format("{}: {} = {}({}){}", name, types, node.op->name, inputs, changed_attrs(node));
     }
+    for (const Graph& subgraph : node.subgraphs)
+      text += " {\n" + text_of(subgraph, indent + "  ") + indent + "}";
+    text += "\n";
   }
   return text;
 }
 
-void parse_statements(std::string_view text, const std::function<Node&(Statement)>& add) {
-  Parser(text, add).run();
+}  // namespace
+
+std::string to_text(const Graph& graph) { return text_of(graph, ""); }
+
+Graph parse_statements(std::string_view text, const AddStatement& add) {
+  Scanner in(text);
+  return Parser(in, add, {}).run();
 }
 
 }  // namespace omforge

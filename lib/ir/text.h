@@ -7,6 +7,7 @@
 //   parts: float32[n,1,4,4], float32[n,3,4,4] = SplitVD(y) size_splits=[1,3] split_dim=1 num_split=2
 //   out parts.1, y
 //
+// Subgraphs follow a node's attributes, each in braces.
 // A node's types may be left out, except to give a layout. `_` is an absent input. A constant without values
 // gets arbitrary ones that follow from its name, so a dump runs without its weights.
 #pragma once
@@ -17,8 +18,7 @@
 
 namespace omforge {
 
-// With `anonymous`, nodes are numbered instead of named, so that equal graphs give equal text.
-std::string to_text(const Graph& graph, bool anonymous = false);
+std::string to_text(const Graph& graph);
 
 struct Statement {
   std::string name;
@@ -27,9 +27,12 @@ struct Statement {
   Attrs attrs;
   std::vector<Type> types;
   std::optional<Weight> weight;
+  std::vector<Graph> subgraphs;
 };
 
+using AddStatement = std::function<Node&(Graph&, Statement)>;
+
 // `add` makes each statement's node, since only the operator table knows how.
-void parse_statements(std::string_view text, const std::function<Node&(Statement)>& add);
+Graph parse_statements(std::string_view text, const AddStatement& add);
 
 }  // namespace omforge

@@ -43,6 +43,8 @@ void AttrWriter::any(std::string_view key, const AttrValue& value) {
       text(key, item);
     else if constexpr (std::is_same_v<T, Ints>)
       integers(key, item);
+    else if constexpr (std::is_same_v<T, Strings>)
+      texts(key, item);
     else if constexpr (std::is_same_v<T, float>)
       entry(key, [&](Writer& def) { def.add_float(AttrDef::kFFieldNumber, item); });
     else

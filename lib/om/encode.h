@@ -10,7 +10,6 @@
 namespace omforge::om {
 
 using Writer = protozero::pbf_writer;
-using Strings = std::vector<std::string>;
 
 inline void put(Writer& message, int field, std::string_view bytes) {
   message.add_bytes(field, bytes.data(), bytes.size());

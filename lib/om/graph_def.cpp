@@ -1,5 +1,7 @@
 #include "om/graph_def.h"
 
+#include <deque>
+
 #include "om/encode.h"
 #include "om/queries.h"
 #include "ops/op.h"
@@ -14,8 +16,10 @@ using pb::OpDef;
 void put_port_names(AttrWriter& attrs, std::string_view side, const std::vector<Port>& ports, size_t count) {
   std::map<std::string, int64_t> slots;
   for (size_t slot = 0; slot < count; ++slot) {
-    const bool repeated = ports[0].count == Port::repeated;
-    slots[repeated ? fmt::format("{}{}", ports[0].name, slot) : std::string(ports[slot].name)] = slot;
+    const size_t place = std::min(slot, ports.size() - 1);
+    const Port& port = ports[place];
+    slots[port.count == Port::repeated ? fmt::format("{}{}", port.name, slot - place)
+                                       : std::string(port.name)] = slot;
   }
   Strings names;
   Ints values;
@@ -29,7 +33,7 @@ void put_port_names(AttrWriter& attrs, std::string_view side, const std::vector<
 }
 
 size_t slot_count(const std::vector<Port>& ports, size_t used) {
-  return !ports.empty() && ports[0].count == Port::repeated ? used : ports.size();
+  return !ports.empty() && ports.back().count == Port::repeated ? used : ports.size();
 }
 
 // A tensor as an op's input or output has it.
@@ -47,26 +51,55 @@ class Encoder {
       : graph_(graph), options_(options), plan_(options.plan), ends_(graph.value_count()) {}
 
   GraphDef run() {
-    result_.bytes.reserve(graph_.size() * 768);
-    Writer message(result_.bytes);
-    put(message, pb::GraphDef::kNameFieldNumber, options_.name);
-    const Strings names = unique_names(graph_);
-    auto name = names.begin();
-    for (const Node& node : graph_) {
-      for (const Value& output : node.outputs) ends_[output.id] = end_of(output, *name);
-      if (node.is("NetOutput") && options_.program_op != nullptr) put_program_ops(message, names);
-      put_node(message, node, *name++);
-    }
-    describe_ports(message);
-    if (plan_ != nullptr) {
-      AttrWriter attrs(message, pb::GraphDef::kAttrFieldNumber);
-      attrs.text("_session_graph_id", "-1_0");
-      attrs.flag("_dynamic_shape_partitioned", false);
+    for (parts_.push_back({&graph_, options_.name}); !parts_.empty(); parts_.pop_front()) {
+      put_graph();
+      result_.graphs.push_back(std::move(bytes_));
     }
     return std::move(result_);
   }
 
  private:
+  struct Part {
+    const Graph* graph;
+    std::string name;
+    const Node* parent = nullptr;
+  };
+
+  const Part& part() const { return parts_.front(); }
+
+  void put_graph() {
+    const auto& [graph, graph_name, parent] = part();
+    bytes_.clear();
+    bytes_.reserve(graph->size() * 768);
+    Writer message(bytes_);
+    put(message, pb::GraphDef::kNameFieldNumber, graph_name);
+    const Strings names = unique_names(*graph);
+    auto name = names.begin();
+    for (const Node& node : *graph) {
+      for (const Value& output : node.outputs) ends_[output.id] = end_of(output, *name);
+      if (node.is("NetOutput") && parent == nullptr && options_.program_op != nullptr)
+        put_program_ops(message, names);
+      put_node(message, node, *name++);
+    }
+    if (parent == nullptr) describe_ports(message);
+    if (plan_ != nullptr) {
+      AttrWriter attrs(message, pb::GraphDef::kAttrFieldNumber);
+      attrs.text("_session_graph_id", "-1_0");
+      attrs.flag("_dynamic_shape_partitioned", false);
+    }
+  }
+
+  // Subgraphs follow the root as graphs of their own, and are found by name.
+  void put_subgraph_names(Writer& op, const Node& node) {
+    for (size_t i = 0; i < node.subgraphs.size(); ++i) {
+      const std::string name = node.notes.contains("_batch_num")
+                                   ? fmt::format("Batch_{}", i)
+                                   : fmt::format("{}_{}_{}", node.op->name, next_id_ - 1, i);
+      put(op, OpDef::kSubgraphNameFieldNumber, name);
+      parts_.push_back({&node.subgraphs[i], name, &node});
+    }
+  }
+
   // The vendor's name for the order of a value's dims.
   Format origin_of(const Value& value) const {
     const auto spatial = [](const Node* node) {
@@ -189,7 +222,7 @@ class Encoder {
       }
       if (!optional.empty()) attrs.texts("_opt_input", optional);
     }
-    result_.bytes += bytes;
+    bytes_ += bytes;
   }
 
   void put_node(Writer& message, const Node& node, const std::string& name) {
@@ -201,11 +234,13 @@ class Encoder {
     put_prototype(*node.op, input_slots, output_slots);
     AttrWriter attrs(op, OpDef::kAttrFieldNumber);
     for (size_t i = 0; i < node.attrs.size(); ++i) attrs.any(node.op->attrs[i].name, node.attrs[i]);
+    for (const auto& [key, value] : node.notes) attrs.any(key, value);
+    put_subgraph_names(op, node);
 
     if (node.is("Data")) {
       put_data_input(op, *node.output());
     } else if (node.is("NetOutput")) {
-      put_model_outputs(op);
+      put_results(op);
     } else {
       std::vector<const End*> inputs(input_slots);
       for (size_t slot = 0; slot < input_slots; ++slot) {
@@ -229,19 +264,29 @@ class Encoder {
 
   // A Data op's input is what applications are told, so it has the exact size.
   void put_data_input(Writer& op, const Value& value) const {
-    AttrWriter(op, OpDef::kAttrFieldNumber).integer("data_type", info(value.type.dtype).api);
+    AttrWriter attrs(op, OpDef::kAttrFieldNumber);
+    attrs.integer("data_type", info(value.type.dtype).api);
+    if (const Node* parent = part().parent) {  // a branch's first input is the parent's second
+      attrs.integer("_parent_node_index",
+                    value.producer->attr<int64_t>("index") + (parent->is("While") ? 0 : 1));
+    }
     std::string exact = descriptor(value.type, origin_of(value));
     if (plan_ != nullptr) Writer(exact).add_int64(Desc::kSizeFieldNumber, value.type.byte_size());
     put(op, OpDef::kInputFieldNumber, "");
     put(op, OpDef::kInputDescFieldNumber, exact);
   }
 
-  void put_model_outputs(Writer& op) {
-    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
-      End output = ends_[graph_.outputs()[i]->id];
+  void put_results(Writer& op) {
+    const auto& [graph, name, parent] = part();
+    const bool is_condition = parent != nullptr && parent->is("While") && graph == parent->subgraphs.data();
+    for (size_t i = 0; i < graph->outputs().size(); ++i) {
+      End output = ends_[graph->outputs()[i]->id];
       Writer more(output.descriptor);
-      AttrWriter(more, Desc::kAttrFieldNumber)
-          .text("_origin_output_tensor_name", graph_.output_names[i].tensor);
+      AttrWriter attrs(more, Desc::kAttrFieldNumber);
+      if (parent == nullptr)
+        attrs.text("_origin_output_tensor_name", graph->output_names[i].tensor);
+      else if (!is_condition)
+        attrs.integer("_parent_node_index", static_cast<int64_t>(i));
       put_inputs(op, {&output});
       put(op, OpDef::kSrcNameFieldNumber, output.producer);
       op.add_int64(OpDef::kSrcIndexFieldNumber, output.index);
@@ -287,7 +332,10 @@ class Encoder {
     };
     for (const Value* input : graph_.inputs()) {
       put(message, pb::GraphDef::kInputFieldNumber, input->producer->name + ":0");
-      result_.interface.inputs.push_back(record(input->producer->name, *input));
+      PortRecord& port = result_.interface.inputs.emplace_back(record(input->producer->name, *input));
+      const auto& notes = input->producer->notes;
+      if (const auto free = notes.find("_mbatch_origin_input_dims"); free != notes.end())
+        port.dims = std::get<Ints>(free->second);
     }
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const auto& [node, index, tensor] = graph_.output_names[i];
@@ -307,7 +355,9 @@ class Encoder {
   const GraphOptions& options_;
   const MemoryPlan* plan_;
   const std::string absent_descriptor_ = absent_descriptor();
-  std::vector<End> ends_;  // by value
+  std::deque<Part> parts_;  // still to be encoded
+  std::string bytes_;       // of the first of those
+  std::vector<End> ends_;   // by value
   std::map<std::tuple<const Signature*, size_t, size_t>, std::string> prototypes_;
   int64_t next_id_ = 0;
   GraphDef result_;

@@ -24,7 +24,7 @@ struct GraphOptions {
 };
 
 struct GraphDef {
-  std::string bytes;
+  Strings graphs;  // the root, then the subgraphs
   Interface interface;
   std::string program_op_name;
   int64_t program_op_id = 0;

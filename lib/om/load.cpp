@@ -48,6 +48,8 @@ AttrValue attr_like(const AttrValue& usual, const pb::AttrDef& def) {
       return dtype_by(&DTypeInfo::api, def.dt());
     else if constexpr (std::is_same_v<T, std::string>)
       return def.s();
+    else if constexpr (std::is_same_v<T, Strings>)
+      return Strings(def.list().s().begin(), def.list().s().end());
     else
       return ints_of(def);
   };
@@ -64,11 +66,8 @@ class Loader {
   }
 
   LoadedModel run() && {
-    for (const pb::OpDef& op : file_.def().graph(0).op()) {
-      if (op.type() == program_op_type) continue;  // the device's way to run the other ops
-      Node& node = add_node(model_.graph, op.type(), op.name(), inputs_of(op), {});
-      located(node, [&] { read_node(op, node); });
-    }
+    for (const pb::GraphDef& graph : file_.def().graph()) unread_[graph.name()] = &graph;
+    model_.graph = read_graph(file_.def().graph(0).name(), Graph(), 0);
     verify(model_.graph);
     for (const Value* output : model_.graph.outputs())
       require(output->constant() == nullptr, "an output is a constant");
@@ -76,12 +75,30 @@ class Loader {
   }
 
  private:
-  Values inputs_of(const pb::OpDef& op) const {
+  using Sources = std::unordered_map<std::string, Value*>;
+
+  Graph read_graph(const std::string& name, Graph graph, int depth) {
+    constexpr int deepest = 256;
+    const auto def = unread_.extract(name);
+    require(def && depth < deepest, "the graph {} is missing, used twice or nested too deep", name);
+    Sources sources;
+    for (const pb::OpDef& op : def.mapped()->op()) {
+      if (op.type() == program_op_type) continue;  // the device's way to run the other ops
+      Node& node = add_node(graph, op.type(), op.name(), inputs_of(op, sources), {});
+      located(node, [&] { read_node(op, graph, node); });
+      for (Value& output : node.outputs) sources[fmt::format("{}:{}", op.name(), output.index)] = &output;
+      for (const std::string& subgraph : op.subgraph_name())
+        node.subgraphs.push_back(read_graph(subgraph, graph.adopt({}), depth + 1));
+    }
+    return graph;
+  }
+
+  Values inputs_of(const pb::OpDef& op, const Sources& sources) const {
     Values inputs;
     int connected = 0;
     for (const std::string& source : op.input()) {
-      const auto found = values_.find(source);
-      require(source.empty() || found != values_.end(), "the input {} of {} does not exist", source,
+      const auto found = sources.find(source);
+      require(source.empty() || found != sources.end(), "the input {} of {} does not exist", source,
               op.name());
       Value* const input = inputs.emplace_back(source.empty() ? nullptr : found->second);
       if (input == nullptr) continue;
@@ -91,7 +108,7 @@ class Loader {
     return inputs;
   }
 
-  void read_node(const pb::OpDef& op, Node& node) {
+  void read_node(const pb::OpDef& op, Graph& graph, Node& node) {
     for (size_t i = 0; i < node.attrs.size(); ++i) {
       const std::string_view name = node.op->attrs[i].name;
       if (has_attr(op.attr(), name)) node.attrs[i] = attr_like(node.attrs[i], attr(op.attr(), name));
@@ -100,7 +117,7 @@ class Loader {
             "its outputs lack offsets");
     Types types;
     for (const pb::TensorDescriptor& desc : op.output_desc()) types.push_back(type_of(desc));
-    model_.graph.set_outputs(node, std::move(types));
+    graph.set_outputs(node, std::move(types));
 
     for (Value& output : node.outputs) {
       const bool constant = node.is("Const");
@@ -109,7 +126,7 @@ class Loader {
       const int64_t limit = constant ? std::ssize(model_.weights) : model_.plan.memory_size;
       require(offset >= 0 && offset <= limit - output.type.byte_size(), "an output lies outside memory");
       model_.plan.offsets.push_back(offset);
-      values_[fmt::format("{}:{}", op.name(), output.index)] = &output;
+
       if (!constant) continue;
       node.weight.emplace(file_.container().file(), model_.weights.data() + offset, output.type.dtype,
                           output.type.stored_sizes());
@@ -118,7 +135,7 @@ class Loader {
 
   const ModelFile& file_;
   LoadedModel model_;
-  std::unordered_map<std::string, Value*> values_;
+  std::unordered_map<std::string_view, const pb::GraphDef*> unread_;
 };
 
 }  // namespace

@@ -72,13 +72,15 @@ void put_model_attrs(std::string& def, const ModelInfo& model, const MemoryPlan&
 
 }  // namespace
 
-std::string model_def(std::string_view name, std::string_view graph) {
+std::string model_def(std::string_view name, const Strings& graphs) {
   std::string bytes;
-  bytes.reserve(graph.size() + 4096);
+  size_t size = 4096;  // with room for the attributes
+  for (const std::string& graph : graphs) size += graph.size() + 16;
+  bytes.reserve(size);
   Writer message(bytes);
   put(message, pb::ModelDef::kNameFieldNumber, name);
   message.add_uint32(pb::ModelDef::kVersionFieldNumber, 2);
-  put(message, pb::ModelDef::kGraphFieldNumber, graph);
+  for (const std::string& graph : graphs) put(message, pb::ModelDef::kGraphFieldNumber, graph);
   return bytes;
 }
 
@@ -88,11 +90,11 @@ std::optional<Written> write_om(const std::filesystem::path& path, const Graph& 
     return encode_graph(
         graph, {model.name + "_0", model.input_format, &plan, code != nullptr ? &code->op : nullptr});
   });
-  const std::string ports = inout_info(encoded.interface.inputs, encoded.interface.outputs);
+  const std::string ports = inout_info(encoded.interface.inputs, encoded.interface.outputs, model.gears);
   const std::string tasks = task_list(code, encoded, plan);
   const std::string library =
       code != nullptr ? kernel_store({{{encoded.program_op_name, code->library}}}) : "";
-  std::string def = model_def(model.name, encoded.bytes);
+  std::string def = model_def(model.name, encoded.graphs);
   put_model_attrs(def, model, plan, encoded.interface,
                   {plan.weight_size(), 0, std::ssize(library), std::ssize(tasks), 0});
 
@@ -113,9 +115,12 @@ std::optional<Written> write_om(const std::filesystem::path& path, const Graph& 
     }
   };
   append({head, ports, def});
-  for (const Node& node : graph) {
-    if (node.weight) pieces.push_back({size + plan.offset(*node.output()), *node.weight});
-  }
+  for_each_node(graph, [&](const Node& node) {
+    if (!node.weight || node.weight->size() == 0) return;
+    const int64_t offset = size + plan.offset(*node.output());
+    if (offset > pieces.back().offset)
+      pieces.push_back({offset, *node.weight});  // else an equal one is there
+  });
   if (code != nullptr) pieces.push_back(Piece::of(size + code->op.program.begin, code->program));
   size += plan.weight_size();
   append({library, tasks});

@@ -26,6 +26,7 @@ struct ModelInfo {
   std::string framework;
   std::string command;
   Format input_format = Format::nchw;
+  Gears gears;
 };
 
 struct Written {
@@ -41,7 +42,7 @@ using WeightCheck = std::function<bool(const Weight& weight, float peak)>;
 std::optional<Written> write_om(const std::filesystem::path& path, const Graph& graph, const MemoryPlan& plan,
                                 const ModelInfo& model, const DeviceCode* code, const WeightCheck& accept);
 
-// The ModelDef around an encoded graph, up to its attributes. With no more, it is an AIR file.
-std::string model_def(std::string_view name, std::string_view graph);
+// The ModelDef around encoded graphs, up to its attributes. With no more, it is an AIR file.
+std::string model_def(std::string_view name, const Strings& graphs);
 
 }  // namespace omforge::om

@@ -6,22 +6,12 @@
 namespace omforge {
 namespace {
 
-Types infer_given(const Node& node) {
-  Types types;
-  for (const Value& output : node.outputs) types.push_back(output.type);
-  return types;
-}
-
 Types infer_same(const Node& node) { return {node.input_type(0)}; }
 
 void lower_nothing(const Node&, Lowering&) {}
 
 // A view that the planner could not lay over its input, and a cast, run over the stored elements.
-void lower_flat(const Node& node, Lowering& out) {
-  const Type& type = node.output()->type;
-  if (kind_of(node) == Kind::view && out.same_place(node.output(), node.input(0))) return;
-  out.copy(node.output(), node.input(0), {{{type.byte_size() / size_of(type.dtype), {1}, {1}}}});
-}
+void lower_flat(const Node& node, Lowering& out) { out.copy_all(node.output(), node.input(0)); }
 
 Types infer_reshape(const Node& node) {
   const Type& x = node.input_type(0);

@@ -22,13 +22,6 @@ std::string_view Program::bytes() const {
   return {reinterpret_cast<const char*>(words_.data()), words_.size() * 8};
 }
 
-std::vector<const Instruction*> Program::instructions() const {
-  std::vector<const Instruction*> result;
-  const auto* at = reinterpret_cast<const Instruction*>(bytes().data() + sizeof(ProgramHeader));
-  for (; reinterpret_cast<const char*>(at) < bytes().end(); at = at->next()) result.push_back(at);
-  return result;
-}
-
 void Lowering::emit(uint16_t kernel, const Work& work, std::string_view parameters,
                     const Operands& operands) {
   ensure(operands.size() <= max_operands, "a kernel has too many operands");
@@ -42,7 +35,10 @@ void Lowering::emit(uint16_t kernel, const Work& work, std::string_view paramete
     program_.append(&address, sizeof address);
   }
   program_.append(parameters.data(), parameters.size());
-  program_.scratch_bytes_ = std::max(program_.scratch_bytes_, work.scratch_bytes);
+  Program::Needs& needs = program_.needs_;
+  needs.scratch_bytes = std::max(needs.scratch_bytes, work.scratch_bytes);
+  needs.cost += static_cast<double>(work.units) * static_cast<double>(work.unit_cost);
+  needs.dearest_unit = std::max(needs.dearest_unit, work.unit_cost);
 }
 
 void Lowering::copy(const Value* to, const Value* from, std::span<const CopyAxis> axes, int64_t to_start,
@@ -51,10 +47,29 @@ void Lowering::copy(const Value* to, const Value* from, std::span<const CopyAxis
   for_each_copy(base, axes, [&](const Copy& part) { emit(part, {to, from}); });
 }
 
-bool Lowering::same_place(const Value* a, const Value* b) const {
-  const Address first = address_of_(*a);
-  const Address second = address_of_(*b);
-  return first.region == second.region && first.offset == second.offset;
+void Lowering::copy_all(const Value* to, const Value* from) {
+  const Type& type = to->type;
+  const Address target = address_of_(*to);
+  const Address source = address_of_(*from);
+  if (target.region == source.region && target.offset == source.offset && type.dtype == from->type.dtype)
+    return;
+  copy(to, from, {{{type.byte_size() / size_of(type.dtype), {1}, {1}}}});
+}
+
+void Lowering::graph(const Graph& graph) {
+  for (const Node& node : graph) located(node, [&] { def_of(node).lower(node, *this); });
+}
+
+Lowering::Label Lowering::jump(const Jump& jump, const Value* operand) {
+  const Label label = here();
+  program_.needs_.loops |= jump.target >= 0;
+  emit(jump, {operand});
+  return label;
+}
+
+void Lowering::land(Label jump) {
+  const Instruction& instruction = instruction_at(reinterpret_cast<std::byte*>(program_.words_.data()), jump);
+  store(const_cast<std::byte*>(instruction.parameters()) + offsetof(Jump, target), here());
 }
 
 std::vector<Placement> placements(const Type& type) {

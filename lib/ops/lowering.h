@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "core/control.h"
 #include "core/program.h"
 #include "core/window.h"
 #include "ops/op.h"
@@ -12,11 +13,17 @@ namespace omforge {
 // The bytes that core interprets.
 class Program {
  public:
+  struct Needs {
+    int64_t scratch_bytes = 0;  // for one thread
+    double cost = 0;            // of the dearest branches, and of one round of each loop
+    int64_t dearest_unit = 0;
+    bool loops = false;
+  };
+
   Program();
 
   std::string_view bytes() const;
-  std::vector<const Instruction*> instructions() const;
-  int64_t scratch_bytes() const { return scratch_bytes_; }  // for one thread
+  const Needs& needs() const { return needs_; }
 
  private:
   friend class Lowering;
@@ -24,7 +31,7 @@ class Program {
   void append(const void* data, size_t size);
 
   std::vector<uint64_t> words_;
-  int64_t scratch_bytes_ = 0;
+  Needs needs_;
 };
 
 class Lowering {
@@ -57,7 +64,17 @@ class Lowering {
   void copy(const Value* to, const Value* from, std::span<const CopyAxis> axes, int64_t to_start = 0,
             int64_t from_start = 0);
 
-  bool same_place(const Value* a, const Value* b) const;
+  // Copies the stored elements in order, unless both values lie in the same place.
+  void copy_all(const Value* to, const Value* from);
+
+  void graph(const Graph& graph);
+
+  // An offset in the program. jump() gives one by which land() later aims that jump at the next instruction.
+  using Label = int64_t;
+  Label here() const { return std::ssize(program_.bytes()); }
+  Label jump(const Jump& jump, const Value* operand = nullptr);
+  void land(Label jump);
+  double& cost() { return program_.needs_.cost; }
 
  private:
   void emit(uint16_t kernel, const Work& work, std::string_view parameters, const Operands& operands);

@@ -1,4 +1,5 @@
 sources += files(
+  'control.cpp',
   'cube.cpp',
   'elementwise.cpp',
   'graph.cpp',

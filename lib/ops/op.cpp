@@ -17,8 +17,8 @@ struct Entry {
 std::unordered_map<std::string_view, Entry>& table() {
   static auto entries = [] {
     std::unordered_map<std::string_view, Entry> result;
-    for (const auto family : {cube_ops, elementwise_ops, graph_ops, image_ops, index_ops, move_ops, norm_ops,
-                              pool_ops, recurrent_ops, reduce_ops, sample_ops}) {
+    for (const auto family : {control_ops, cube_ops, elementwise_ops, graph_ops, image_ops, index_ops,
+                              move_ops, norm_ops, pool_ops, recurrent_ops, reduce_ops, sample_ops}) {
       for (const OpDef& def : family())
         result[def.signature.substr(0, def.signature.find('('))].op.def = &def;
     }
@@ -31,7 +31,8 @@ void check_inputs(const Node& node) {
   const std::vector<Port>& ports = node.op->inputs;
   const bool repeated = !ports.empty() && ports.back().count == Port::repeated;
   require(repeated || node.inputs().size() <= ports.size(), "{} inputs are too many", node.inputs().size());
-  for (size_t slot = 0; slot < std::max(ports.size(), node.inputs().size()); ++slot) {
+  const size_t least = repeated && ports.size() > 1 ? ports.size() - 1 : ports.size();
+  for (size_t slot = 0; slot < std::max(least, node.inputs().size()); ++slot) {
     const Port& port = ports[std::min(slot, ports.size() - 1)];
     require(node.input(slot) != nullptr || port.count == Port::optional, "the input {} is missing",
             port.name);

@@ -15,6 +15,7 @@ using Types = std::vector<Type>;
 // What passes need to know of an operator, so that they need not know its name.
 enum class Kind : uint8_t {
   boundary,  // Data, Const and NetOutput
+  control,   // chooses among its subgraphs, or repeats them
   view,      // the same bytes under another shape
   move,      // every output element is an input element
   cast,
@@ -81,7 +82,7 @@ decltype(auto) located(const Node& node, const Work& work) {
 }
 
 // Each family's rows, in the file of that name.
-std::span<const OpDef> cube_ops(), elementwise_ops(), graph_ops(), image_ops(), index_ops(), move_ops(),
-    norm_ops(), pool_ops(), recurrent_ops(), reduce_ops(), sample_ops();
+std::span<const OpDef> control_ops(), cube_ops(), elementwise_ops(), graph_ops(), image_ops(), index_ops(),
+    move_ops(), norm_ops(), pool_ops(), recurrent_ops(), reduce_ops(), sample_ops();
 
 }  // namespace omforge

@@ -61,6 +61,12 @@ Ints constant_ints(const Node& node, size_t slot) {
   return weight->ints();
 }
 
+std::vector<Type> infer_given(const Node& node) {
+  std::vector<Type> types;
+  for (const Value& output : node.outputs) types.push_back(output.type);
+  return types;
+}
+
 DType common_dtype(const Node& node, size_t first) {
   const DType dtype = node.input_type(first).dtype;
   for (size_t slot = first; slot < node.inputs().size(); ++slot) {

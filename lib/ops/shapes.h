@@ -27,6 +27,9 @@ Dims reshaped(const Dims& from, const Ints& target, bool literal_zero);
 // The values of an input that must be known while converting.
 Ints constant_ints(const Node& node, size_t slot);
 
+// The shape rule of a node whose maker sets its types.
+std::vector<Type> infer_given(const Node& node);
+
 // The element type that all the inputs from `first` on must share.
 DType common_dtype(const Node& node, size_t first = 0);
 

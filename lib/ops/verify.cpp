@@ -44,7 +44,7 @@ void verify_layouts(const Node& node) {
   const OpDef& def = def_of(node);
   const bool reads_any =
       def.kind == Kind::convolution || def.kind == Kind::product || def.kind == Kind::window;
-  if (reads_any || def.kind == Kind::boundary || node.is("TransData")) return;
+  if (reads_any || def.kind == Kind::boundary || def.kind == Kind::control || node.is("TransData")) return;
   const Layout& layout = node.output()->type.layout;
   require(layout.plain() || (def.works_in != nullptr && def.works_in(node, layout)), "it cannot work in {}",
           name_of(layout.format));
@@ -54,29 +54,35 @@ void verify_layouts(const Node& node) {
   }
 }
 
-}  // namespace
-
-void verify(const Graph& graph) {
+void verify_graph(const Graph& graph, std::vector<int64_t>& unseen_uses) {
   require(graph.size() > 0 && std::prev(graph.end())->is("NetOutput"),
           "the graph does not end in its outputs");
-  std::vector<int64_t> unseen_uses(graph.value_count());
   for (const Node& node : graph) {
     located(node, [&] {
+      require(node.subgraphs.empty() || kind_of(node) == Kind::control, "it cannot have subgraphs");
+      for (const Graph& subgraph : node.subgraphs) verify_graph(subgraph, unseen_uses);
       verify_edges(node, unseen_uses);
       verify_types(node);
       verify_layouts(node);
     });
   }
+}
+
+}  // namespace
+
+void verify(const Graph& graph) {
+  std::vector<int64_t> unseen_uses(graph.value_count());
+  verify_graph(graph, unseen_uses);
   require(std::ranges::count(unseen_uses, 0) == std::ssize(unseen_uses),
           "a value lists a use by a removed node");
 }
 
 Graph parse_graph(std::string_view text) {
-  Graph graph;
-  parse_statements(text, [&](Statement statement) -> Node& {
-    Node& node = add_node(graph, statement.op, statement.name, statement.inputs, std::move(statement.attrs));
+  Graph graph = parse_statements(text, [](Graph& part, Statement statement) -> Node& {
+    Node& node = add_node(part, statement.op, statement.name, statement.inputs, std::move(statement.attrs));
     node.weight = std::move(statement.weight);
-    graph.set_outputs(node, statement.types.empty() ? infer_types(node) : std::move(statement.types));
+    node.subgraphs = std::move(statement.subgraphs);
+    part.set_outputs(node, statement.types.empty() ? infer_types(node) : std::move(statement.types));
     return node;
   });
   verify(graph);

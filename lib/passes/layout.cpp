@@ -35,7 +35,8 @@ class Spreading {
       case Kind::convolution:
       case Kind::window: return chip_.image_layout(node.output()->type.dtype, node.output()->type.rank());
       case Kind::product: return chip_.matrix_layout(node.output()->type.dtype, /*is_weight=*/false);
-      case Kind::boundary: return Layout{};
+      case Kind::boundary:
+      case Kind::control: return Layout{};
       default: return std::nullopt;
     }
   }

@@ -1,2 +1,3 @@
-sources += files('clean.cpp', 'convert.cpp', 'fuse_weights.cpp', 'layout.cpp', 'moves.cpp', 'passes.cpp',
+sources += files('clean.cpp', 'convert.cpp', 'fuse_weights.cpp', 'gears.cpp',
+  'layout.cpp', 'moves.cpp', 'passes.cpp',
                  'precision.cpp', 'ranges.cpp', )

@@ -14,9 +14,9 @@ constexpr Pass simplify[] = {
 };
 
 constexpr Pass lower[] = {
-    {"precision", choose_precision},
+    {"precision", choose_precision, Pass::whole_model},
     {"layout", choose_layouts},
-    {"outputs", separate_outputs},
+    {"outputs", separate_outputs, Pass::whole_model},
     {"dead-code", remove_dead_code},
 };
 
@@ -28,6 +28,11 @@ std::span<const Pass> lower_passes() { return lower; }
 void run_passes(Graph& graph, std::span<const Pass> passes, PassContext& context) {
   for (const Pass& pass : passes) {
     pass.run(graph, context);
+    if (pass.scope == Pass::each_graph) {
+      for_each_node(graph, [&](Node& node) {
+        for (Graph& subgraph : node.subgraphs) pass.run(subgraph, context);
+      });
+    }
     if (!context.verify_each && &pass != &passes.back()) continue;
     try {
       verify(graph);

@@ -29,6 +29,7 @@ struct PassContext {
 struct Pass {
   std::string_view name;
   void (*run)(Graph&, PassContext&);
+  enum { each_graph, whole_model } scope = each_graph;
 };
 
 // For any chip. The result has no layouts and the model's own types.

@@ -11,22 +11,31 @@ class Narrowing {
  public:
   Narrowing(Graph& graph, PassContext& context)
       : context_(context),
-        converter_(graph),
         misfits_(context.protect ? find_misfits(graph, context.read_all_weights)
                                  : std::vector<Misfit>(graph.value_count())),
         was_float32_(graph.value_count()) {
-    for (const Node& node : graph) {
+    for_each_node(graph, [&](const Node& node) {
       for (const Value& output : node.outputs) was_float32_[output.id] = output.type.dtype == DType::f32;
+    });
+  }
+
+  // Every graph keeps the types of its inputs and results.
+  void narrow(Graph& graph) {
+    Converter converter(graph);
+    for (Node& node : graph) {  // conversions go before the node, so they are not visited
+      visit(node, converter);
+      for (Graph& subgraph : node.subgraphs) narrow(subgraph);
     }
   }
 
-  void visit(Node& node) {
+ private:
+  void visit(Node& node, Converter& converter) {
     if (node.is("Data") || node.is("Const")) return;
-    const bool wide = kind_of(node) == Kind::boundary || must_stay_wide(node) || gains_nothing(node);
+    const bool wide = kind_of(node) == Kind::boundary || kind_of(node) == Kind::control ||
+                      must_stay_wide(node) || gains_nothing(node);
     const DType dtype = wide ? DType::f32 : DType::f16;
     for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
-      if (was_float32(node.input(slot)) && kind_of(node) != Kind::cast)
-        converter_.to_dtype(node, slot, dtype);
+      if (was_float32(node.input(slot)) && kind_of(node) != Kind::cast) converter.to_dtype(node, slot, dtype);
     }
     for (Value& output : node.outputs) {
       if (was_float32(&output)) output.type.dtype = dtype;
@@ -34,7 +43,6 @@ class Narrowing {
     if (kind_of(node) == Kind::cast) node.set_attr("dst_type", info(node.output()->type.dtype).api);
   }
 
- private:
   bool was_float32(const Value* value) const { return value != nullptr && was_float32_[value->id]; }
 
   bool must_stay_wide(const Node& node) {
@@ -70,7 +78,6 @@ class Narrowing {
   }
 
   PassContext& context_;
-  Converter converter_;
   std::vector<Misfit> misfits_;
   std::vector<bool> was_float32_;
 };
@@ -79,8 +86,7 @@ class Narrowing {
 
 void choose_precision(Graph& graph, PassContext& context) {
   if (context.precision == Precision::origin) return;
-  Narrowing narrowing(graph, context);
-  for (Node& node : graph) narrowing.visit(node);  // conversions go before the node, so they are not visited
+  Narrowing(graph, context).narrow(graph);
 }
 
 }  // namespace omforge

@@ -93,7 +93,18 @@ class Analysis {
       : graph_(graph), read_all_(read_all), estimates_(graph.value_count()), misfits_(graph.value_count()) {}
 
   std::vector<Misfit> run() && {
-    for (const Node& node : graph_) {
+    follow(graph_);
+    spread_demands();
+    return std::move(misfits_);
+  }
+
+ private:
+  void follow(const Graph& graph) {
+    for (const Node& node : graph) {
+      if (!node.subgraphs.empty()) {
+        follow_subgraphs(node);
+        continue;
+      }
       current_ = &node;
       if (node.outputs.empty() || node.output()->type.dtype != DType::f32) {
         if (kind_of(node) == Kind::cast && is_integer(node.output()->type.dtype))
@@ -107,11 +118,35 @@ class Analysis {
         judge(node, output);
       }
     }
-    spread_demands();
-    return std::move(misfits_);
   }
 
- private:
+  // What a loop carries from round to round may grow, and its rounding errors would add up.
+  void follow_subgraphs(const Node& node) {
+    const bool is_loop = node.is("While");
+    for (const Value& output : node.outputs) {
+      const bool carried = is_loop && !node.subgraphs[1].outputs()[output.index]->producer->is("Data");
+      estimates_[output.id] = !is_loop  ? Estimate{0, 0}
+                              : carried ? Estimate{1, INFINITY}
+                                        : in(node, output.index);
+    }
+    for (const Graph& subgraph : node.subgraphs) {
+      size_t slot = 0;
+      for (const Value* input : subgraph.inputs()) {
+        estimates_[input->id] = is_loop ? estimates_[node.outputs[slot].id] : in(node, slot + 1);
+        ++slot;
+      }
+      follow(subgraph);
+      for (size_t i = 0; i < node.outputs.size() && !is_loop; ++i) {
+        Estimate& so_far = estimates_[node.outputs[i].id];
+        so_far = std::max(so_far, estimates_[subgraph.outputs()[i]->id],
+                          [](const Estimate& a, const Estimate& b) { return a.bound <= b.bound; });
+      }
+    }
+    for (const Value& output : node.outputs) {
+      if (output.type.dtype == DType::f32) judge(node, output);
+    }
+  }
+
   const Estimate& in(const Node& node, size_t slot) const { return estimates_[node.input(slot)->id]; }
 
   static const Weight* scalar(const Node& node, size_t slot) {
@@ -169,7 +204,7 @@ class Analysis {
 
   Estimate estimate_of(const Node& node) {
     switch (kind_of(node)) {
-      case Kind::boundary: return node.weight ? constant(*node.output()) : Estimate{};
+      case Kind::boundary: return node.weight ? constant(*node.output()) : estimates_[node.output()->id];
       case Kind::cast: return cast(node);
       case Kind::elementwise: return elementwise(node);
       case Kind::reduce: return reduce(node);

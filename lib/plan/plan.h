@@ -29,7 +29,8 @@ struct MemoryPlan {
   int64_t add_scratch(const Graph& graph, int64_t bytes);
 };
 
-// Each output must be a value of its own that some node computes. A view shares its input's memory if it can.
+// Equal constants are stored once. Each output must be a value of its own that some node computes. A view
+// shares its input's memory if it can.
 MemoryPlan plan_memory(const Graph& graph);
 
 }  // namespace omforge

@@ -149,10 +149,24 @@ std::vector<T> Weight::values() const {
 Ints Weight::ints() const { return values<int64_t>(); }
 Floats Weight::floats() const { return values<float>(); }
 
-bool Weight::same_recipe(const Weight& other) const {
-  return data_ == other.data_ && stored_ == other.stored_ && dtype_ == other.dtype_ &&
-         layout_ == other.layout_ && dims_ == other.dims_ && strides_ == other.strides_ &&
-         factors_ == other.factors_;
+std::string_view Weight::source() const {
+  return {reinterpret_cast<const char*>(data_.get()), static_cast<size_t>(size() * size_of(stored_))};
+}
+
+bool Weight::operator==(const Weight& other) const {
+  const auto steps = [](const Weight& w) {
+    return std::tie(w.stored_, w.dtype_, w.layout_, w.dims_, w.strides_, w.factor_dims_);
+  };
+  if (steps(*this) != steps(other) || (factors_ == nullptr) != (other.factors_ == nullptr)) return false;
+  return (factors_ == other.factors_ || *factors_ == *other.factors_) &&
+         (data_ == other.data_ || source() == other.source());
+}
+
+size_t Weight::hash() const {
+  const std::string_view bytes = source();
+  const size_t end = std::min<size_t>(bytes.size(), 64);
+  const std::hash<std::string_view> hash;
+  return hash(bytes.substr(0, end)) * 3 + hash(bytes.substr(bytes.size() - end)) + bytes.size();
 }
 
 }  // namespace omforge

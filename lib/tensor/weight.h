@@ -53,14 +53,16 @@ class Weight {
   Ints ints() const;
   Floats floats() const;
 
-  // Whether both recipes are the same steps on the same bytes.
-  bool same_recipe(const Weight& other) const;
-  const void* source() const { return data_.get(); }
+  // Equal recipes take the same steps on equal bytes. The hash reads only the ends of those, so the rest is
+  // read only for weights that lie apart and very likely are equal.
+  bool operator==(const Weight& other) const;
+  size_t hash() const;
 
   static int64_t evaluated_bytes();
 
  private:
   bool contiguous() const;
+  std::string_view source() const;
   Weight evaluated() const;
   template <class T>
   std::vector<T> values() const;

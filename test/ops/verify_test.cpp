@@ -65,8 +65,7 @@ TEST_CASE("operators have the vendor's ports and attributes", "[data]") {
     const auto port = [](const Port& p) { return std::string(p.name) + std::array{"", "?", "*"}[p.count]; };
     return ports.empty() ? "-" : join(ports, " ", port);
   };
-  constexpr const char* type_names[] = {"int",    "float", "bool",   "dtype",
-                                        "string", "ints",  "floats", "strings"};
+  constexpr const char* type_names[] = {"int", "float", "bool", "dtype", "string", "ints", "strings"};
   int compared = 0;
   for (const golden::Row& row : golden::table(*test_data() / "../spec/ge-ops.tsv")) {
     const Op* op = row.size() == 6 && row[0] != "NetOutput" ? find_op(row[0]) : nullptr;

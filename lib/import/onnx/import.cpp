@@ -59,7 +59,7 @@ void add_inputs(Scope& scope, const GraphProto& proto, std::span<const InputShap
   }
   const std::vector<Ints> sizes =
       resolve_inputs(declared, shapes, [&](Bytes name) { return scope.mentions(name); });
-  Graph& graph = scope.context().graph;
+  Graph& graph = *scope.context().graph;
   for (size_t i = 0; i < declared.size(); ++i) {
     Node& node = add_node(graph, "Data", declared[i].name, {}, {{"index", static_cast<int64_t>(i)}});
     located(node, [&] {
@@ -70,8 +70,9 @@ void add_inputs(Scope& scope, const GraphProto& proto, std::span<const InputShap
   }
 }
 
-Graph import_graph(const ModelProto& model, TensorSource& tensors, std::span<const InputShape> shapes) {
-  Context context{model, tensors};
+Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<const InputShape> shapes) {
+  Graph graph;
+  Context context{model, tensors, &graph};
   Scope scope(context, *model.graph);
   add_inputs(scope, *model.graph, shapes);
   const Values outputs = scope.run();
@@ -82,19 +83,19 @@ Graph import_graph(const ModelProto& model, TensorSource& tensors, std::span<con
                   fmt::format("the output \"{}\" is a sequence or an optional, not a tensor", name),
                   "export the model with an output for each tensor");
     }
-    context.graph.output_names.push_back(scope.output_name(name));
+    graph.output_names.push_back(scope.output_name(name));
   }
-  add_node(context.graph, "NetOutput", "Node_Output", outputs, {});
-  return std::move(context.graph);
+  add_node(graph, "NetOutput", "Node_Output", outputs, {});
+  return {std::move(graph), tensors.files(), std::move(context.warnings)};
 }
 
 }  // namespace
 }  // namespace onnx
 
-Imported import_onnx(const std::filesystem::path& path, std::span<const InputShape> shapes) {
-  onnx::TensorSource tensors(path);
-  const onnx::ModelProto model = onnx::read_model(path, tensors.model_bytes());
-  return {onnx::import_graph(model, tensors, shapes), tensors.files()};
+Source open_onnx(const std::filesystem::path& path) {
+  const auto tensors = std::make_shared<onnx::TensorSource>(path);
+  const auto model = std::make_shared<const onnx::ModelProto>(onnx::read_model(path, tensors->model_bytes()));
+  return [=](std::span<const InputShape> shapes) { return onnx::import_graph(*model, *tensors, shapes); };
 }
 
 }  // namespace omforge

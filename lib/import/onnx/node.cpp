@@ -6,7 +6,7 @@
 namespace omforge::onnx {
 
 SourceNode::SourceNode(Scope& scope, std::string name, const NodeProto& proto, Values inputs)
-    : Builder(scope.context().graph, std::move(name)),
+    : Builder(*scope.context().graph, std::move(name)),
       scope_(scope),
       proto_(proto),
       inputs_(std::move(inputs)) {}
@@ -119,12 +119,16 @@ Values SourceNode::import_widened(Values (*import)(SourceNode&)) {
   return retyped(import(wide), DType::f32, narrow);
 }
 
-Values SourceNode::inline_graph(Bytes name, const Values& arguments) {
+const GraphProto& SourceNode::graph_attribute(Bytes name, size_t argument_count) const {
   const AttributeProto* found = attribute(name);
   require(found != nullptr && found->g, "the graph {} is missing", name);
-  require(found->g->inputs.size() == arguments.size(), "the graph {} takes {} inputs, not {}", name,
-          found->g->inputs.size(), arguments.size());
-  return Scope::of_subgraph(scope_, *found->g, name_).run(arguments);
+  require(found->g->inputs.size() == argument_count, "the graph {} takes {} inputs, not {}", name,
+          found->g->inputs.size(), argument_count);
+  return *found->g;
+}
+
+Values SourceNode::inline_graph(Bytes name, const Values& arguments) {
+  return Scope::of_subgraph(scope_, graph_attribute(name, arguments.size()), name_).run(arguments);
 }
 
 const Values& SourceNode::sequence(size_t slot) const {

@@ -14,6 +14,9 @@ class SourceNode : public Builder {
  public:
   SourceNode(Scope& scope, std::string name, const NodeProto& proto, Values inputs);
 
+  Scope& scope() const { return scope_; }
+  const NodeProto& proto() const { return proto_; }
+  const std::string& name() const { return name_; }
   Bytes op_type() const { return proto_.op_type; }
   int64_t opset() const;
   size_t output_count() const { return proto_.outputs.size(); }
@@ -54,6 +57,7 @@ class SourceNode : public Builder {
   Values import_as(Bytes op_type, Values inputs, std::vector<AttributeProto> attributes = {});
   // What an importer makes of this node with its 16-bit floats widened, narrowed again.
   Values import_widened(Values (*import)(SourceNode&));
+  const GraphProto& graph_attribute(Bytes name, size_t argument_count) const;
   // Adds the nodes of a graph attribute, and gives its outputs.
   Values inline_graph(Bytes name, const Values& arguments = {});
 

@@ -158,7 +158,7 @@ Value* Scope::value(Bytes name) {
   Named& named = found->second;
   if (named.value == nullptr && named.initializer != nullptr)
     named.value =
-        Builder(context_.graph, std::string(name)).constant(context_.tensors.weight(*named.initializer));
+        Builder(*context_.graph, std::string(name)).constant(context_.tensors.weight(*named.initializer));
   if (named.value != nullptr || named.producer < 0) return named.value;
   fail(Code::unsupported_operator, "\"{}\" is output {} of a {}, which is not supported", name, named.slot,
        proto_.nodes[named.producer].op_type);

@@ -1,4 +1,4 @@
-// Walking one ONNX graph: the model's own, a subgraph, or the body of a function. All are inlined.
+// Walking one ONNX graph: the model's own, a subgraph, or the body of a function.
 #pragma once
 
 #include <unordered_map>
@@ -12,10 +12,11 @@ namespace omforge::onnx {
 struct Context {
   const ModelProto& model;
   TensorSource& tensors;
-  Graph graph;
+  Graph* graph;  // that nodes are being added to
   // The values that stand for sequences, with their elements, and for empty optionals, with nothing. They
   // are constants that no node reads. An optional that has a value is just that value.
   std::unordered_map<const Value*, std::optional<Values>> containers;
+  Strings warnings;
   int64_t work = 0;
 
   // Calls and sequences let a small file stand for a graph of any size, so there is a limit.
@@ -36,10 +37,14 @@ class Scope {
 
   // Gives an input its value. The name must outlive the scope.
   void bind(Bytes name, Value* value);
+  // Gives a name of the outer scope another value here.
+  void stand_in(Bytes name, Value* value) { names_.try_emplace(name, Named{.value = value}); }
 
   // Adds the nodes that the outputs need, and gives the outputs.
   Values run();
   Values run(const Values& arguments);
+
+  Value* value(Bytes name);
 
  private:
   struct Setting {
@@ -63,7 +68,6 @@ class Scope {
   const FunctionProto* function_for(const NodeProto& node) const;
   Ints needed_nodes() const;
   void refuse_unknown_operators() const;
-  Value* value(Bytes name);
   NodeProto with_call_attributes(NodeProto node) const;
   Values call(const FunctionProto& function, const NodeProto& node, const std::string& name,
               const Values& inputs);

@@ -56,6 +56,7 @@ Weight made_dense(const Weight& values, const Weight& indices, const Ints& dims)
 }  // namespace
 
 std::shared_ptr<const MappedFile> TensorSource::external_file(Bytes location) {
+  const std::lock_guard lock(external_mutex_);
   std::shared_ptr<const MappedFile>& file = external_[location];
   if (file) return file;
 
@@ -105,6 +106,7 @@ Weight TensorSource::weight(const TensorProto& tensor) {
 }
 
 std::vector<fs::path> TensorSource::files() const {
+  const std::lock_guard lock(external_mutex_);
   std::vector<fs::path> paths{path_};
   for (const auto& [location, file] : external_) paths.push_back(path_.parent_path() / location);
   return paths;

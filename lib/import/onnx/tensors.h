@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <mutex>
 
 #include "import/onnx/wire.h"
 #include "support/mapped_file.h"
@@ -25,6 +26,7 @@ class TensorSource {
   std::filesystem::path path_;
   std::shared_ptr<const MappedFile> model_;
   std::map<Bytes, std::shared_ptr<const MappedFile>> external_;
+  mutable std::mutex external_mutex_;
 };
 
 }  // namespace omforge::onnx

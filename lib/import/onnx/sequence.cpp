@@ -1,20 +1,10 @@
-// Branches, sequences and optionals. All of them resolve while converting, and leave only tensors behind.
+// Sequences and optionals. They resolve while converting, and leave only tensors behind.
 #include "import/onnx/node.h"
 
 namespace omforge::onnx {
 namespace {
 
 Values identity(SourceNode& n) { return {n.input()}; }
-
-Values branch(SourceNode& n) {
-  if (n.input()->constant() == nullptr) {
-    throw Error(Code::unsupported_operator,
-                "its condition depends on the data, and branching at run time is not supported",
-                "export the model for one branch, so that the condition is a constant or follows from the "
-                "inputs' shapes");
-  }
-  return n.inline_graph(n.fixed_scalar(0) != 0 ? "then_branch" : "else_branch");
-}
 
 Value* tensor_input(const SourceNode& n, size_t slot) {
   require(n.is_tensor(slot), "input {} must be a tensor", slot);
@@ -117,7 +107,6 @@ constexpr bool takes_sequences = true;
 constexpr Importer importers[] = {
     {"ConcatFromSequence", concat_from_sequence, takes_sequences},
     {"Identity", identity, takes_sequences},
-    {"If", branch},
     {"Optional", optional, takes_sequences},
     {"OptionalGetElement", optional_get_element, takes_sequences},
     {"OptionalHasElement", optional_has_element, takes_sequences},
@@ -133,6 +122,6 @@ constexpr Importer importers[] = {
 
 }  // namespace
 
-std::span<const Importer> control_importers() { return importers; }
+std::span<const Importer> sequence_importers() { return importers; }
 
 }  // namespace omforge::onnx
