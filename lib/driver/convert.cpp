@@ -13,7 +13,7 @@ Report convert(const Options& options, Messages& messages) {
     case Route::own_kernels:
     case Route::no_kernels: break;
   }
-  return compile_ourselves(options);
+  return compile_ourselves(options, messages);
 }
 
 }  // namespace omforge

@@ -5,7 +5,8 @@
 
 namespace omforge {
 
-std::vector<InputShape> parse_input_shapes(std::string_view text);
+// With gears, a size may be -1.
+std::vector<InputShape> parse_input_shapes(std::string_view text, bool with_gears);
 
 // Whether any size is -1 or a range.
 bool has_free_sizes(std::string_view text);

@@ -4,6 +4,7 @@ sources += files(
   'compile_cache.cpp',
   'convert.cpp',
   'flags.cpp',
+  'gear_flags.cpp',
   'hand_over.cpp',
   'input_shape.cpp',
   'option_rules.cpp',

@@ -57,6 +57,10 @@ void check_conflicts(const Options& options) {
             "deterministic_level");
   refuse_if(is_among(given["kernels"], "aicpu|none"), "refit", "kernels");
   refuse_if(given["emit"] == "air", "refit", "emit");
+  for (const Text gears : {"dynamic_batch_size", "dynamic_image_size", "dynamic_dims"}) {
+    refuse_if(true, gears, "refit", Code::unsupported_option);
+    refuse_if(given["emit"] == "air", gears, "emit", Code::unsupported_option);
+  }
 
   for (const auto& [flag, needed, code] : companions) {
     if (!given.has(flag) || given.has(needed)) continue;

@@ -5,8 +5,10 @@
 #include <climits>
 
 #include "device/vendor.h"
+#include "driver/gear_flags.h"
 #include "driver/input_shape.h"
 #include "driver/option_rules.h"
+#include "passes/gears.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
 
@@ -97,11 +99,12 @@ void read_input_format(Options& options) {
 void read_input_shapes(Options& options) {
   Arguments& given = options.arguments;
   if (given.has("input_shape")) given.set("input_shape", without_slips(given["input_shape"]));
-  options.shapes_vary =
-      options.route == Route::vendor &&
-      (has_free_sizes(given["input_shape"]) || given.has("input_shape_range") ||
-       given.has("dynamic_batch_size") || given.has("dynamic_image_size") || given.has("dynamic_dims"));
-  if (!options.shapes_vary) options.input_shapes = parse_input_shapes(given["input_shape"]);
+  const bool with_gears = has_gears(given);
+  options.has_ranges = options.route == Route::vendor && !with_gears &&
+                       (has_free_sizes(given["input_shape"]) || given.has("input_shape_range"));
+  if (options.has_ranges) return;
+  options.input_shapes = parse_input_shapes(given["input_shape"], with_gears);
+  if (with_gears) options.gears = parse_gears(given, options.input_shapes);
 }
 
 std::optional<Precision> precision_of(const Arguments& given) {
@@ -160,9 +163,16 @@ void check_vendor_atc(const fs::path& atc) {
 const Argument* Options::needs_vendor_parser() const {
   for (const Argument& argument : arguments.known) {
     if (argument.flag->route == Flag::parser && argument.flag->needs_vendor(argument.value)) return &argument;
-    if (argument.flag->name == "input_shape" && shapes_vary) return &argument;
+    if (argument.flag->name == "input_shape" && (has_ranges || !gears.values.empty())) return &argument;
   }
   return nullptr;
+}
+
+std::vector<std::vector<InputShape>> Options::fixed_shapes() const {
+  if (gears.values.empty()) return {input_shapes};
+  std::vector<std::vector<InputShape>> shapes;
+  for (const Ints& gear : gears.values) shapes.push_back(shapes_of_gear(input_shapes, gears.kind, gear));
+  return shapes;
 }
 
 PassContext Options::pass_context(bool read_all_weights) const {

@@ -6,6 +6,7 @@
 #include "driver/arguments.h"
 #include "driver/messages.h"
 #include "import/inputs.h"
+#include "om/records.h"
 #include "passes/passes.h"
 #include "support/log.h"
 
@@ -25,7 +26,8 @@ struct Options {
   std::string output;          // without ".om"
   const Chip* chip = nullptr;  // null for one that only the vendor may know
   std::vector<InputShape> input_shapes;
-  bool shapes_vary = false;  // by gears or ranges; input_shapes is then empty
+  om::Gears gears;          // for the sizes that are -1
+  bool has_ranges = false;  // input_shapes is then empty
   Format input_format = Format::nchw;
   std::optional<Precision> precision;  // absent for a mode that only the vendor has
   bool auto_keep_dtype = true;
@@ -36,6 +38,9 @@ struct Options {
 
   // The first argument that keeps us from making the graph that the vendor's parser would, if any.
   const Argument* needs_vendor_parser() const;
+
+  // For each gear, or just once without gears.
+  std::vector<std::vector<InputShape>> fixed_shapes() const;
 
   PassContext pass_context(bool read_all_weights) const;
 };

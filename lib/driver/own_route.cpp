@@ -1,7 +1,10 @@
 #include "device/aicpu.h"
 #include "driver/routes.h"
 #include "import/onnx/import.h"
+#include "passes/gears.h"
 #include "passes/ranges.h"
+#include "support/parallel.h"
+#include "support/text.h"
 
 namespace omforge {
 namespace {
@@ -14,26 +17,68 @@ std::optional<om::DeviceCode> device_code(const Options& options, const Graph& g
               "on the host");
 }
 
-// Gives nothing if a weight that was taken on trust turns out not to fit float16.
-std::optional<Report> attempt(const Options& options, bool read_all_weights) {
-  const std::filesystem::path path = options.output + ".om";
-  PassContext context = options.pass_context(read_all_weights);
-  const auto accept = [&](const Weight& weight, float peak) {
-    return read_all_weights || !context.protect || !weight.rounds_to_half() || suits_half(weight, peak);
-  };
-  const om::ModelInfo info{path.stem(), std::string(options.chip->name), "Onnx", options.command,
-                           options.input_format};
+// A graph that is ready to be planned, and what was found on the way.
+struct Lowered {
+  Imported model;
+  PassContext context;
+  om::Gears gears;
+};
 
-  Imported model = log::stage("import", [&] { return import_onnx(options.model, options.input_shapes); });
-  Graph& graph = model.graph;
-  refuse_to_replace(model.files, path);
-  log::stage("simplify", [&] { run_passes(graph, simplify_passes(), context); });
-  log::stage("lower", [&] { run_passes(graph, lower_passes(), context); });
+Lowered lower_model(const Source& source, std::span<const InputShape> shapes, PassContext context) {
+  Imported model = log::stage("import", [&] { return source(shapes); });
+  log::stage("simplify", [&] { run_passes(model.graph, simplify_passes(), context); });
+  log::stage("lower", [&] { run_passes(model.graph, lower_passes(), context); });
+  return {std::move(model), std::move(context)};
+}
+
+Lowered lower_gears(const Source& source, const Options& options, const PassContext& context) {
+  const auto shapes = options.fixed_shapes();
+  std::vector<Lowered> gears(shapes.size());
+  std::vector<std::optional<Error>> errors(shapes.size());  // so that the first gear's is reported
+  parallel_for(std::ssize(shapes), [&](int64_t gear, int) {
+    try {
+      gears[gear] = lower_model(source, shapes[gear], context);
+    } catch (const Error& error) {
+      errors[gear] = error;
+    }
+  });
+  std::vector<Graph> branches;
+  for (size_t gear = 0; gear < gears.size(); ++gear) {
+    if (std::optional<Error>& error = errors[gear]) {
+      if (error->has_place()) error->within("gear " + join(options.gears.values[gear], ","));
+      throw *error;
+    }
+    branches.push_back(std::move(gears[gear].model.graph));
+  }
+  Lowered joined = std::move(gears.back());
+  joined.gears = options.gears;
+  joined.model.graph = join_gears(std::move(branches), options.input_shapes, joined.gears);
+  return joined;
+}
+
+// Gives nothing if a weight that was taken on trust turns out not to fit float16.
+std::optional<Report> attempt(const Options& options, const Source& source, bool read_all_weights,
+                              Messages& messages) {
+  const std::filesystem::path path = options.output + ".om";
+  const PassContext settings = options.pass_context(read_all_weights);
+  const auto accept = [&](const Weight& weight, float peak) {
+    return read_all_weights || !settings.protect || !weight.rounds_to_half() || suits_half(weight, peak);
+  };
+
+  const Lowered lowered = options.gears.values.empty() ? lower_model(source, options.input_shapes, settings)
+                                                       : lower_gears(source, options, settings);
+  const Graph& graph = lowered.model.graph;
+  const PassContext& context = lowered.context;
+  refuse_to_replace(lowered.model.files, path);
+  const om::ModelInfo info{
+      path.stem(),  std::string(options.chip->name), "Onnx", options.command, options.input_format,
+      lowered.gears};
   MemoryPlan plan = log::stage("plan", [&] { return plan_memory(graph); });
   const auto code = log::stage("device", [&] { return device_code(options, graph, plan); });
   const auto written = om::write_om(path, graph, plan, info, code ? &*code : nullptr, accept);
   if (!written) return std::nullopt;
 
+  for (const std::string& warning : lowered.model.warnings) messages.warn("{}", warning);
   for (const std::string& node : context.wide_nodes) log::info("\"{}\" stays in float32", node);
   return Report{
       .files = {path},
@@ -48,9 +93,10 @@ std::optional<Report> attempt(const Options& options, bool read_all_weights) {
 
 }  // namespace
 
-Report compile_ourselves(const Options& options) {
-  std::optional<Report> report = attempt(options, /*read_all_weights=*/false);
-  return report ? *report : *attempt(options, /*read_all_weights=*/true);
+Report compile_ourselves(const Options& options, Messages& messages) {
+  const Source source = log::stage("parse", [&] { return open_onnx(options.model); });
+  std::optional<Report> report = attempt(options, source, /*read_all_weights=*/false, messages);
+  return report ? *report : *attempt(options, source, /*read_all_weights=*/true, messages);
 }
 
 }  // namespace omforge

@@ -37,6 +37,9 @@ std::string Report::summary() const {
   };
   for (const om::PortRecord& port : interface.inputs) line("input", port.name + "  " + om::describe(port));
   for (const om::PortRecord& port : interface.outputs) line("output", port.name + "  " + om::describe(port));
+  if (const auto& gears = interface.gears.values; !gears.empty()) {
+    line("gears", join(gears, "; ", [](const Ints& gear) { return join(gear, ","); }));
+  }
   if (memory) {
     line("memory", fmt::format("{} of weights, {} of activations", human_bytes(memory->weights),
                                human_bytes(memory->activations)));

@@ -7,7 +7,7 @@
 namespace omforge {
 
 // With our own kernels, or none.
-Report compile_ourselves(const Options& options);
+Report compile_ourselves(const Options& options, Messages& messages);
 
 // Through the vendor's compiler, or its cache.
 Report hand_over(const Options& options, Messages& messages);

@@ -8,8 +8,9 @@ namespace omforge {
 namespace {
 
 // Importing costs little, since weights stay in their files. So each use of the graph starts afresh.
+// The last gear stands for all.
 Imported simplified_model(const Options& options) {
-  Imported model = import_onnx(options.model, options.input_shapes);
+  Imported model = import_onnx(options.model, options.fixed_shapes().back());
   PassContext context = options.pass_context(/*read_all_weights=*/true);
   run_passes(model.graph, simplify_passes(), context);
   return model;
@@ -53,8 +54,8 @@ Study study_model(const Options& options, Messages& messages) {
   if (options.arguments["framework"] != "5" || options.mode() != "0") return study;
 
   try {
-    if (!options.shapes_vary) {
-      study.protection = find_protection(options, simplified_model(options).graph);
+    if (!options.has_ranges) study.protection = find_protection(options, simplified_model(options).graph);
+    if (!options.has_ranges && options.gears.values.empty()) {
       study.model = import_onnx(options.model, options.input_shapes);
       if (study.obstacle.empty()) study.obstacle = om::air_obstacle(study.model->graph);
     }

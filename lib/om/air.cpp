@@ -18,7 +18,7 @@ constexpr int64_t smallest_weight_file = 4096;
 
 int64_t weight_bytes(const Graph& graph) {
   int64_t total = 0;
-  for (const Node& node : graph) total += node.weight ? node.weight->byte_size() : 0;
+  for_each_node(graph, [&](const Node& node) { total += node.weight ? node.weight->byte_size() : 0; });
   return total;
 }
 
@@ -63,12 +63,14 @@ void restore_output_names(Graph& graph) {
 }
 
 std::string air_obstacle(const Graph& graph) {
-  for (const Node& node : graph) {
+  std::string obstacle;
+  for_each_node(graph, [&](const Node& node) {
     const bool own_gates =
         node.has_attr("gate_functions") && !node.attr<std::string>("gate_functions").empty();
-    if (own_gates || node.is("CommonRNN")) return describe(node) + " has no form in AIR";
-  }
-  return "";
+    const bool ours = own_gates || node.is("CommonRNN") || node.is("OmforgeUnreachable");
+    if (ours && obstacle.empty()) obstacle = describe(node) + " has no form in AIR";
+  });
+  return obstacle;
 }
 
 Written write_air(const fs::path& path, const Graph& graph, Format input_format) {
@@ -81,7 +83,7 @@ Written write_air(const fs::path& path, const Graph& graph, Format input_format)
     options.store_apart = [&](const Weight& weight) { return files.store(weight); };
   }
   const GraphDef encoded = encode_graph(graph, options);
-  const std::string bytes = model_def(options.name, encoded.bytes);
+  const std::string bytes = model_def(options.name, encoded.graphs);
   write_file(path, bytes);
   files.remove_earlier();
   return {encoded.interface, std::ssize(bytes)};

@@ -131,7 +131,7 @@ std::optional<Written> write_om(const std::filesystem::path& path, const Graph& 
     if (!std::ranges::all_of(pieces, [&](const Piece& piece) { return accept(piece.weight, piece.peak); }))
       return {};
     file.commit();
-    return Written{encoded.interface, size};
+    return Written{{encoded.interface.inputs, encoded.interface.outputs, model.gears}, size};
   });
 }
 

@@ -26,9 +26,17 @@ enum class Code {
   dim_not_a_number = 10014,
   unknown_name = 10016,
   not_an_input = 10017,
+  misplaced_batch = 10018,
+  misplaced_image_size = 10019,
+  bad_image_gear = 10020,
   path_too_long = 10021,
   output_is_folder = 10022,
   bad_single_op_path = 10023,
+  no_free_batch = 10031,
+  too_few_gears = 10035,
+  gear_not_positive = 10038,
+  repeated_gear = 10039,
+  range_with_gears = 10040,
   unloadable_model = 10041,
   compression_conflict = 10047,
   missing_flag = 10054,
@@ -60,6 +68,8 @@ class Error : public std::exception {
 
   // Names the place, such as a node, unless a deeper caller already has.
   void locate(std::string place);
+  // Names what the place lies in, such as a gear.
+  void within(const std::string& whole) { place_ = place_.empty() ? whole : whole + ", " + place_; }
   bool has_place() const { return !place_.empty(); }
 
   // What went wrong, after the place.
