@@ -52,7 +52,7 @@ void Copy::clip(Range window, Callback<const Copy&> visit) const {
 Work Copy::work() const {
   if (nest.size() == 0) return {};
   const int64_t units = nest.loops[longest_loop(nest)].count;
-  return {units, nest.size() / units * 4};
+  return {units, nest.size() / units * 12};
 }
 
 Status Copy::run(const Call& call) const {

@@ -237,9 +237,9 @@ void run_as(const Elementwise& p, const Call& call) {
 
 Work Elementwise::work() const {
   const Tiling tiling{nest};
-  const int64_t element_cost = needs_floats(function) || function == Function::power ? 60 : 10;
+  const int64_t element_cost = needs_floats(function) || function == Function::power ? 120 : 10;
   return {.units = tiling.outer.size() * tiling.across * tiling.down,
-          .unit_cost = tiling.width * tiling.height * element_cost,
+          .unit_cost = 4000 + tiling.width * tiling.height * element_cost,
           .scratch_bytes = (arrays - 1) * tile_size * int64_t{sizeof(double)}};
 }
 

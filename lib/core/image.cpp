@@ -22,7 +22,7 @@ Sampling::Taps Sampling::at(int64_t position, int64_t source_size, int64_t resul
 
 Work Resize::work() const {
   const int64_t pixels = 2 * image.size[2] + result.size[2];
-  return {Row::count(result), 1000 + pixels * channel_lanes * 4, pixels * int64_t{sizeof(Pixel)}};
+  return {Row::count(result), 3000 + pixels * channel_lanes * 8, pixels * int64_t{sizeof(Pixel)}};
 }
 
 Status Resize::run(const Call& call) const {

@@ -59,7 +59,7 @@ void run_as(const Normalize& p, const Call& call) {
 
 Work Normalize::work() const {
   return {.units = row.count == 0 ? 0 : rows.size(),
-          .unit_cost = 1000 + row.count * 60,
+          .unit_cost = 4000 + row.count * 120,
           .scratch_bytes =
               row.count * (kind == Kind::standardize ? 3 : 1) * std::max<int64_t>(size_of(dtype), 4)};
 }

@@ -93,7 +93,7 @@ void Panels::finish(Cursor<std::byte> result, Placement result_rows, Placement r
 int64_t Panels::cost(int64_t rows, int64_t columns, int64_t depth) {
   rows = std::min(rows, max_rows);
   columns = std::min(columns, max_columns);
-  return (depth + 1) * (rows * columns / 2 + (rows + columns) * 4);
+  return 8000 + (depth + 1) * (rows * columns / 2 + (rows + columns) * 4);
 }
 
 void Panels::multiply() {

@@ -71,7 +71,7 @@ void add_line(const Pool& p, const Pixel* line, const Pixel* __restrict weights,
 
 Work Pool::work() const {
   const int64_t pixels = image.size[2] + result.size[2] + (kind == Kind::weighted ? tap_count(*this) + 1 : 0);
-  const int64_t line_cost = 500 + (image.size[2] + result.size[2] * window[2].size) * channel_lanes;
+  const int64_t line_cost = 3000 + (image.size[2] + result.size[2] * window[2].size) * channel_lanes * 3;
   return {Row::count(result), window[0].size * window[1].size * line_cost, pixels * int64_t{sizeof(Pixel)}};
 }
 

@@ -112,7 +112,7 @@ Work Reduce::work() const {
   Nest<1> outer = kept;
   const int64_t across = outer.pop().count;
   return {.units = outer.size() * ceil_div(across, lanes),
-          .unit_cost = 500 + std::min(across, lanes) * reduced.size() * 10,
+          .unit_cost = 3000 + (std::min(across, lanes) + 2) * reduced.size() * 10,
           .scratch_bytes = lanes * chunk * sizeof(double)};
 }
 
