@@ -13,7 +13,7 @@ add_project_arguments(
   '-DOMFORGE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp')
 
-# Loading shared libraries would take longer than converting a small model, so only libc is one.
+# Loading shared libraries would take longer than converting a small model.
 protobuf = dependency('protobuf', static: true)
 threads = dependency('threads')
 header_libraries = [
@@ -21,7 +21,7 @@ header_libraries = [
   dependency('libhwy').partial_dependency(includes: true),
   dependency('nlohmann_json'),
 ]
-program_link_args = ['-static-libstdc++', '-static-libgcc', '-Wl,--gc-sections']
+program_link_args = get_option('b_sanitize') == 'none' ? ['-static-pie', '-Wl,--gc-sections'] : []
 
 python = find_program('python3')
 

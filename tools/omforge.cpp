@@ -4,6 +4,7 @@
 
 #include "driver/convert.h"
 #include "support/environment.h"
+#include "support/heap.h"
 #include "support/process.h"
 
 namespace {
@@ -17,7 +18,7 @@ void show(std::string_view text) {
   std::fflush(stdout);
 }
 
-void run(std::span<char* const> argv, Messages& messages) {
+void run(std::span<char* const> argv, Messages& messages, Report& report) {
   std::vector<std::string> words = split_words(environment("OMFORGE_FLAGS"));
   words.insert(words.end(), argv.begin() + 1, argv.end());
   Arguments arguments = read_arguments(words);
@@ -28,7 +29,7 @@ void run(std::span<char* const> argv, Messages& messages) {
   std::string command = fmt::format("{} {}", argv.front(), join(words, " "));
   const Options options = parse_options(std::move(arguments), std::move(command), messages);
   log::set_level(options.log_level);
-  const Report report = convert(options, messages);
+  report = convert(options, messages);
   show("...\nATC run success, welcome to the next use.\n" + report.summary() + report.warnings());
 }
 
@@ -41,12 +42,14 @@ int report_failure(const Error& error) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  prepare_heap();
   std::signal(SIGXFSZ, SIG_IGN);  // so that a file-size limit is an error to report
   show("ATC start working now, please wait for a moment.\n");
   Messages messages{show};
+  Report report;
   int status = 0;
   try {
-    run({argv, argv + argc}, messages);
+    run({argv, argv + argc}, messages, report);
   } catch (const Interrupted& interrupted) {
     std::raise(interrupted.signal);  // so that the shell or build tool above stops too
     return failure;
@@ -57,5 +60,5 @@ int main(int argc, char** argv) {
     status = report_failure(current_error());
   }
   for (const std::string& warning : messages.warnings) show(fmt::format("W11001: {}\n", printable(warning)));
-  return status;
+  std::_Exit(status);  // all is written, and the system frees memory faster than destructors do
 }

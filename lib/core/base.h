@@ -15,7 +15,7 @@ constexpr int64_t floor_div(int64_t n, int64_t k) { return n / k - (n % k != 0 &
 template <class T>
 T load(const void* address) {
   T value;
-  __builtin_memcpy(&value, address, sizeof value);
+  __builtin_memcpy(static_cast<void*>(&value), address, sizeof value);
   return value;
 }
 

@@ -48,7 +48,7 @@ constexpr float to_float(BFloat value) { return std::bit_cast<float>(static_cast
 template <class To, class From>
 constexpr To truncate(From value) {
   using Limits = std::numeric_limits<To>;
-  if (value != value) return 0;
+  if (__builtin_isnan(value)) return 0;
   if (value <= static_cast<From>(Limits::min())) return Limits::min();
   if (value >= static_cast<From>(Limits::max())) return Limits::max();
   return static_cast<To>(value);

@@ -119,7 +119,7 @@ std::optional<Compilation> CompileCache::refit_entry(const std::string& key) con
   try {
     const Imported old_model = import_onnx(workspace_.inputs() / "model", options_.input_shapes);
     const fs::path file = workspace_.models().at(0);
-    refit(file, old_model.graph, study_.model->graph, file, options_.command);
+    refit(om::ModelFile::open(file), old_model.graph, study_.model->graph, file, options_.command);
     return compilation;
   } catch (const Error& error) {
     messages_.show(

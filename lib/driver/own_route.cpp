@@ -65,8 +65,8 @@ std::optional<Report> attempt(const Options& options, const Source& source, bool
     return read_all_weights || !settings.protect || !weight.rounds_to_half() || suits_half(weight, peak);
   };
 
-  const Lowered lowered = options.gears.values.empty() ? lower_model(source, options.input_shapes, settings)
-                                                       : lower_gears(source, options, settings);
+  Lowered lowered = options.gears.values.empty() ? lower_model(source, options.input_shapes, settings)
+                                                 : lower_gears(source, options, settings);
   const Graph& graph = lowered.model.graph;
   const PassContext& context = lowered.context;
   refuse_to_replace(lowered.model.files, path);
@@ -88,7 +88,8 @@ std::optional<Report> attempt(const Options& options, const Source& source, bool
       .causes = context.causes,
       .device_code = code ? "omforge's own kernels, on the chip's ARM core (AI CPU)"
                           : "none; omtool runs this file on the host, and a device refuses to load it",
-      .slow_unasked = code && options.arguments["kernels"] != "aicpu"};
+      .slow_unasked = code && options.arguments["kernels"] != "aicpu",
+      .remains = std::make_shared<Graph>(std::move(lowered.model.graph))};
 }
 
 }  // namespace

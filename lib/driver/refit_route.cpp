@@ -62,8 +62,9 @@ Report refit_file(const Options& options, Messages& messages) {
 
   Report report{.files = {path}};
   report.describe(old_file);
-  const Refitted refitted = log::stage(
-      "refit", [&] { return refit(old_path, old_model.graph, model.graph, path, options.command); });
+  const Refitted refitted = log::stage("refit", [&] {
+    return refit(om::ModelFile::open(old_path), old_model.graph, model.graph, path, options.command);
+  });
   report.device_code = fmt::format("by the vendor's compiler, from {}, refitted with {} new constant(s)",
                                    old_path.string(), refitted.changed_constants);
   return report;

@@ -31,6 +31,9 @@ struct Report {
   // Takes the interface and memory from a file that another compiler made.
   void describe(const om::Outline& file);
 
+  // The graph. Freeing it takes time, which a caller that is about to exit can save.
+  std::shared_ptr<const void> remains;
+
   std::string summary() const;
   std::string warnings() const;
 };

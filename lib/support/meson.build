@@ -4,6 +4,7 @@ sources += files(
   'fmt.cpp',
   'folders.cpp',
   'hash.cpp',
+  'heap.cpp',
   'log.cpp',
   'mapped_file.cpp',
   'output_file.cpp',

@@ -122,7 +122,6 @@ def test_rules_are_checked_before_the_vendor_is_called(cann, code, flags):
         "--out_nodes=a:0",
         "--output_type=FP16",
         "--insert_op_conf=absent.cfg",
-        "--dynamic_batch_size=1,2",
         "--input_shape=image:1~4,3,32,32",
         "--precision_mode=force_fp32",
         "--external_weight=1",

@@ -12,6 +12,7 @@ CASES = [
     "onnx-ppocr-cls",
     "onnx-ppocr-det3",
     "onnx-retinaface-qdq",
+    "onnx-silero-vad",
     "onnx-squeezenet-fp16",
     "onnx-superres",
     "onnx-ultraface",

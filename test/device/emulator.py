@@ -60,8 +60,9 @@ class Device:
         self.commands: list[str] = []
         self.buffers: list[Buffer] = []
         self.runs: list[list[Buffer]] = []
-        self.data = sorted(om.ops("Data"), key=lambda op: om.attrs(op).get("index", 0))
-        (self.net_output,) = om.ops("NetOutput")
+        root = om.model.graph[0].op
+        self.data = sorted((op for op in root if op.type == b"Data"), key=lambda op: om.attrs(op)["index"])
+        (self.net_output,) = (op for op in root if op.type == b"NetOutput")
 
         *tasks, last = om.tasks.task
         assert last.type == END_OF_GRAPH

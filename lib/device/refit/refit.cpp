@@ -2,18 +2,28 @@
 
 #include "device/refit/output.h"
 #include "device/refit/precision.h"
+#include "ops/op.h"
 #include "support/log.h"
 
 namespace omforge {
 
-Refitted refit(const std::filesystem::path& old_file, const Graph& old_source, const Graph& new_source,
-               const std::filesystem::path& output, std::string_view command) {
-  return refit(om::ModelFile::open(old_file), old_source, new_source, output, command);
+namespace {
+
+void refuse_subgraphs(const Graph& source) {
+  for (const Node& node : source) {
+    if (node.subgraphs.empty()) continue;
+    throw Error(Code::cannot_refit, fmt::format("the weights inside {} cannot be traced", describe(node)),
+                "compile the model afresh");
+  }
 }
+
+}  // namespace
 
 Refitted refit(const om::ModelFile& old_file, const Graph& old_source, const Graph& new_source,
                const std::filesystem::path& output, std::string_view command) {
   using namespace refitting;
+  refuse_subgraphs(old_source);
+  refuse_subgraphs(new_source);
   const std::vector<CompiledOp> ops = compiled_ops(old_file);
   const Retraining networks = log::stage("compare", [&] { return Retraining(old_source, new_source); });
   check_interface(ops, old_source);

@@ -15,10 +15,6 @@ struct Refitted {
 
 // `old_source` is the model that `old_file` was made from. Both graphs are as imported: no pass has run.
 // Writes `output` whole, or throws Code::cannot_refit, naming the node, and writes nothing.
-Refitted refit(const std::filesystem::path& old_file, const Graph& old_source, const Graph& new_source,
-               const std::filesystem::path& output, std::string_view command);
-
-// For a caller that has opened the file already. Parsing its graph is the slowest step.
 Refitted refit(const om::ModelFile& old_file, const Graph& old_source, const Graph& new_source,
                const std::filesystem::path& output, std::string_view command);
 

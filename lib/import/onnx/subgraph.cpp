@@ -82,7 +82,12 @@ Values add_with_subgraphs(SourceNode& n, std::string_view op, const Values& inpu
   Node& node = add_node(graph, op, n.name(), inputs, {});
   node.subgraphs.push_back(std::move(first));
   node.subgraphs.push_back(std::move(second));
-  graph.set_outputs(node, infer_types(node));
+  try {
+    graph.set_outputs(node, infer_types(node));
+  } catch (const Error&) {
+    graph.erase(node);  // the caller may find another way
+    throw;
+  }
   Values results;
   for (Value& output : node.outputs) results.push_back(&output);
   return results;

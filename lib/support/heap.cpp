@@ -1,0 +1,27 @@
+#include "support/heap.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+#include <cstdint>
+
+namespace omforge {
+
+void prepare_heap() {
+  constexpr int huge_page = 2 << 20;
+  constexpr int reserved = 16 * huge_page;  // address space, not memory
+  mallopt(M_MMAP_THRESHOLD, reserved);
+  mallopt(M_TOP_PAD, reserved);
+  mallopt(M_TRIM_THRESHOLD, 2 * reserved);
+
+  // Two blocks that are never touched or freed use up the small pages before the first whole huge one.
+  constexpr size_t first_size = 256 << 10;  // more than is free, so the heap grows
+  static char* volatile skipped[2];
+  char* const first = static_cast<char*>(malloc(first_size));
+  skipped[0] = first;
+  const size_t gap = -(reinterpret_cast<uintptr_t>(first) + first_size) % huge_page;
+  skipped[1] = static_cast<char*>(malloc(gap));
+  if (skipped[0] != nullptr) madvise(first + first_size + gap, reserved - huge_page, MADV_HUGEPAGE);
+}
+
+}  // namespace omforge
