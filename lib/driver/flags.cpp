@@ -22,6 +22,11 @@ constexpr Takes config{Takes::config, "FILE", Code::unreadable_file};
 constexpr Takes data{Takes::data, "PATH"};
 constexpr Takes destination{Takes::destination, "PATH"};
 
+constexpr Flag built_in(Flag flag) {
+  flag.built_in = true;
+  return flag;
+}
+
 // clang-format off
 constexpr Flag all_flags[] = {
     // What to convert
@@ -51,9 +56,10 @@ constexpr Flag all_flags[] = {
     {"dynamic_batch_size", text("SIZES"), any, "Batch sizes to choose from at run time, such as 1,2,4"},
     {"dynamic_image_size", text("SIZES"), any, "Image sizes to choose from, such as '224,224;448,448'"},
     {"dynamic_dims", text("SIZES"), any, "Values to choose from for every -1 in --input_shape"},
-    {"out_nodes", text("NODES"), parser, "Outputs in place of the model's, such as 'conv:0;pool:0'"},
-    {"output_type", text("TYPES"), parser, "The outputs' type, such as FP16 or 'conv:0:FP16'"},
-    {"input_fp16_nodes", text("NAMES"), parser, "Inputs that take float16"},
+    built_in({"out_nodes", text("NODES"), parser,
+              "Outputs in place of the model's, such as 'conv:0;pool:0'"}),
+    built_in({"output_type", text("TYPES"), parser, "The outputs' type, such as FP16 or 'conv:0:FP16'"}),
+    built_in({"input_fp16_nodes", text("NAMES"), parser, "Inputs that take float16"}),
     {"is_input_adjust_hw_layout", text("LIST"), parser, "Which of those are in NC1HWC0", "false"},
     {"is_output_adjust_hw_layout", text("LIST"), parser, "Which outputs are float16 in NC1HWC0", "false"},
     {"insert_op_conf", config, parser, "Image preprocessing (AIPP) to build in"},
@@ -62,12 +68,15 @@ constexpr Flag all_flags[] = {
     {"precision_mode",
      one_of("force_fp16|must_keep_origin_dtype|force_fp32|cube_fp16in_fp32out|allow_fp32_to_fp16|"
             "allow_fp32_to_bf16|allow_mix_precision|allow_mix_precision_fp16|allow_mix_precision_bf16"),
-     compiler, "The types to compute in", "force_fp16|must_keep_origin_dtype"},
+     compiler, "The types to compute in",
+     "force_fp16|must_keep_origin_dtype|force_fp32|cube_fp16in_fp32out|allow_fp32_to_fp16|"
+     "allow_mix_precision|allow_mix_precision_fp16"},
     {"precision_mode_v2",
      one_of("fp16|origin|cube_fp16in_fp32out|mixed_float16|mixed_bfloat16|cube_hif8|mixed_hif8"),
-     compiler, "The same, under newer names", "fp16|origin"},
-    {"keep_dtype", {Takes::config, "FILE", Code::bad_value}, compiler, "Nodes that keep their types"},
-    {"modify_mixlist", config, compiler, "Changes to the lists of a mixed precision mode"},
+     compiler, "The same, under newer names", "fp16|origin|cube_fp16in_fp32out|mixed_float16"},
+    built_in({"keep_dtype", {Takes::config, "FILE", Code::bad_value}, compiler,
+              "Nodes that keep their types"}),
+    built_in({"modify_mixlist", config, compiler, "Changes to the lists of a mixed precision mode"}),
     {"customize_dtypes", config, compiler, "Types for chosen nodes"},
     {"is_weight_clip", zero_or_one, compiler, "Clamp weights to the range of a narrower type", "1"},
     {"compression_optimize_conf", config, parser, "Quantisation after training"},
@@ -191,6 +200,8 @@ omforge takes atc's command line, and works the same when it is linked as `atc`.
 | An unknown flag or chip | Handed to [the vendor's compiler](vendor-compiler.md) with a warning; refused without it |
 )";
 
+Flag::Route section_of(const Flag& flag) { return flag.built_in ? any : flag.route; }
+
 std::string purpose(const Flag& flag) {
   if (flag.harmless.empty()) return std::string(flag.help);
   return fmt::format("{}. Works everywhere: {}", flag.help, join(split(flag.harmless, '|'), ", "));
@@ -221,7 +232,7 @@ std::string flags_help() {
   for (const Section& section : sections) {
     page += fmt::format("\n{}. {}\n", section.title, section.text);
     for (const Flag& flag : all_flags) {
-      if (flag.route != section.route) continue;
+      if (section_of(flag) != section.route) continue;
       const std::string_view equals = flag.takes.shown.empty() ? "" : "=";
       page += fmt::format("  --{}{}{}\n        {}\n", flag.name, equals, flag.takes.shown, purpose(flag));
     }
@@ -236,7 +247,7 @@ std::string flags_markdown() {
     page += fmt::format("\n## {}\n\n{}\n\n| Flag | Value | Purpose |\n|---|---|---|\n", section.title,
                         section.text);
     for (const Flag& flag : all_flags) {
-      if (flag.route != section.route) continue;
+      if (section_of(flag) != section.route) continue;
       page += fmt::format("| `--{}` | {} | {} |\n", flag.name, join(split(flag.takes.shown, '|'), ", ", code),
                           purpose(flag));
     }

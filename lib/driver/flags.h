@@ -43,6 +43,8 @@ struct Flag {
   std::string_view help;
   std::string_view harmless;  // the values for which the vendor is not needed after all, split by |
 
+  bool built_in = false;  // omforge's own compilation has it too, whatever its value
+
   bool needs_vendor(std::string_view value) const;
 };
 

@@ -14,5 +14,6 @@ sources += files(
   'report.cpp',
   'run_file.cpp',
   'study.cpp',
+  'type_flags.cpp',
   'vendor_command.cpp',
 )

@@ -8,6 +8,7 @@
 #include "driver/gear_flags.h"
 #include "driver/input_shape.h"
 #include "driver/option_rules.h"
+#include "driver/type_flags.h"
 #include "passes/gears.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
@@ -111,7 +112,11 @@ std::optional<Precision> precision_of(const Arguments& given) {
   const Text mode = given.has("precision_mode") ? given["precision_mode"] : given["precision_mode_v2"];
   if (mode.empty() && given.has("raw_ge_options")) return std::nullopt;  // they may set one
   if (mode.empty() || is_among(mode, "force_fp16|fp16")) return Precision::fp16;
-  if (is_among(mode, "must_keep_origin_dtype|origin")) return Precision::origin;
+  // Our kernels have a float32 form of every operator, so they need not narrow a product's inputs.
+  if (is_among(mode, "must_keep_origin_dtype|origin|force_fp32|cube_fp16in_fp32out"))
+    return Precision::origin;
+  if (mode == "allow_fp32_to_fp16") return Precision::cube;
+  if (is_among(mode, "allow_mix_precision|allow_mix_precision_fp16|mixed_float16")) return Precision::mixed;
   return std::nullopt;
 }
 
@@ -127,11 +132,12 @@ void read_log_level(Options& options, Messages& messages) {
 bool is_served(const Argument& argument, Route route) {
   const Flag& flag = *argument.flag;
   if (route == Route::vendor || !flag.needs_vendor(argument.value)) return true;
+  if (route == Route::own_kernels || route == Route::no_kernels) return flag.built_in;
   if (route == Route::air) return flag.route == Flag::compiler;
   // A refit reads ONNX and writes one file. It compares any other flag with those of the old file.
   constexpr Text beyond_refit =
       "framework|mode|singleop|save_original_model|display_model_info|export_compile_stat";
-  return route == Route::refit && !is_among(flag.name, beyond_refit);
+  return !is_among(flag.name, beyond_refit);
 }
 
 // Nothing that should change the output is ignored.
@@ -193,6 +199,7 @@ Options parse_options(Arguments arguments, std::string command, Messages& messag
   read_output(options);
   read_input_format(options);
   read_input_shapes(options);
+  if (options.compiles_ourselves()) options.port_types = read_port_types(options.arguments);
   read_log_level(options, messages);
   check_required(options);
   warn_of_idle_flags(options, messages);

@@ -8,6 +8,7 @@
 #include "import/inputs.h"
 #include "om/records.h"
 #include "passes/passes.h"
+#include "passes/ports.h"
 #include "support/log.h"
 
 namespace omforge {
@@ -30,10 +31,12 @@ struct Options {
   bool has_ranges = false;  // input_shapes is then empty
   Format input_format = Format::nchw;
   std::optional<Precision> precision;  // absent for a mode that only the vendor has
+  PortTypes port_types;
   bool auto_keep_dtype = true;
   log::Level log_level = log::Level::off;
 
   std::string_view mode() const { return arguments.has("mode") ? arguments["mode"] : "0"; }
+  bool compiles_ourselves() const { return route == Route::own_kernels || route == Route::no_kernels; }
   bool compiles() const { return is_among(mode(), "0|7|30"); }
 
   // The first argument that keeps us from making the graph that the vendor's parser would, if any.

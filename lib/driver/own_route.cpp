@@ -1,5 +1,6 @@
 #include "device/aicpu.h"
 #include "driver/routes.h"
+#include "driver/type_flags.h"
 #include "import/onnx/import.h"
 #include "passes/gears.h"
 #include "passes/ranges.h"
@@ -24,8 +25,11 @@ struct Lowered {
   om::Gears gears;
 };
 
-Lowered lower_model(const Source& source, std::span<const InputShape> shapes, PassContext context) {
+Lowered lower_model(const Source& source, const Options& options, std::span<const InputShape> shapes,
+                    PassContext context) {
   Imported model = log::stage("import", [&] { return source(shapes); });
+  warn_of_idle_entries(context.lists, model.graph, model.warnings);
+  retype_ports(model.graph, options.port_types);
   log::stage("simplify", [&] { run_passes(model.graph, simplify_passes(), context); });
   log::stage("lower", [&] { run_passes(model.graph, lower_passes(), context); });
   return {std::move(model), std::move(context)};
@@ -37,7 +41,7 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
   std::vector<std::optional<Error>> errors(shapes.size());  // so that the first gear's is reported
   parallel_for(std::ssize(shapes), [&](int64_t gear, int) {
     try {
-      gears[gear] = lower_model(source, shapes[gear], context);
+      gears[gear] = lower_model(source, options, shapes[gear], context);
     } catch (const Error& error) {
       errors[gear] = error;
     }
@@ -60,13 +64,15 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
 std::optional<Report> attempt(const Options& options, const Source& source, bool read_all_weights,
                               Messages& messages) {
   const std::filesystem::path path = options.output + ".om";
-  const PassContext settings = options.pass_context(read_all_weights);
+  PassContext settings = options.pass_context(read_all_weights);
+  settings.lists = read_precision_lists(options.arguments);
   const auto accept = [&](const Weight& weight, float peak) {
     return read_all_weights || !settings.protect || !weight.rounds_to_half() || suits_half(weight, peak);
   };
 
-  Lowered lowered = options.gears.values.empty() ? lower_model(source, options.input_shapes, settings)
-                                                 : lower_gears(source, options, settings);
+  Lowered lowered = options.gears.values.empty()
+                        ? lower_model(source, options, options.input_shapes, settings)
+                        : lower_gears(source, options, settings);
   const Graph& graph = lowered.model.graph;
   const PassContext& context = lowered.context;
   refuse_to_replace(lowered.model.files, path);
@@ -95,7 +101,8 @@ std::optional<Report> attempt(const Options& options, const Source& source, bool
 }  // namespace
 
 Report compile_ourselves(const Options& options, Messages& messages) {
-  const Source source = log::stage("parse", [&] { return open_onnx(options.model); });
+  const Source source =
+      log::stage("parse", [&] { return open_onnx(options.model, items_of(options.arguments, "out_nodes")); });
   std::optional<Report> report = attempt(options, source, /*read_all_weights=*/false, messages);
   return report ? *report : *attempt(options, source, /*read_all_weights=*/true, messages);
 }

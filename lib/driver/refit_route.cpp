@@ -32,8 +32,7 @@ void check_same_flags(const Options& options, const om::Outline& old_file, Messa
   const std::string& command = om::attr(old_file.attrs, "atc_cmdline").s();
   const Arguments recorded = recorded_flags(command);
   for (const auto& [flag, value] : options.arguments.known) {
-    const bool keeps_types =
-        flag->name.starts_with("precision_mode") && options.precision == Precision::origin;
+    const bool keeps_types = flag->name.starts_with("precision_mode") && options.precision != Precision::fp16;
     if (!flag->needs_vendor(value) && !keeps_types) continue;
     // Files may have moved, and a value with blanks is recorded without its quotes.
     const bool same_value = flag->takes.is_path() || command.find(value) != std::string::npos;

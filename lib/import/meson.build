@@ -10,6 +10,7 @@ sources += files(
   'onnx/microsoft.cpp',
   'onnx/node.cpp',
   'onnx/norm.cpp',
+  'onnx/outputs.cpp',
   'onnx/packing.cpp',
   'onnx/patches.cpp',
   'onnx/product.cpp',

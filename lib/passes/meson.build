@@ -1,3 +1,4 @@
 sources += files('clean.cpp', 'convert.cpp', 'fuse_weights.cpp', 'gears.cpp',
   'layout.cpp', 'moves.cpp', 'passes.cpp',
-                 'precision.cpp', 'ranges.cpp', )
+                 'ports.cpp',
+  'precision.cpp', 'ranges.cpp', )

@@ -15,6 +15,7 @@ constexpr Pass simplify[] = {
 
 constexpr Pass lower[] = {
     {"precision", choose_precision, Pass::whole_model},
+    {"dead-code", remove_dead_code},
     {"layout", choose_layouts},
     {"outputs", separate_outputs, Pass::whole_model},
     {"dead-code", remove_dead_code},

@@ -1,12 +1,30 @@
 // The passes, and the two lists that say in which order they run.
 #pragma once
 
+#include <set>
+
 #include "ir/graph.h"
 #include "target/chip.h"
 
 namespace omforge {
 
-enum class Precision { fp16, origin };
+// Which float32 nodes become float16.
+enum class Precision {
+  fp16,    // all
+  cube,    // convolutions and products
+  mixed,   // by their type's shade
+  origin,  // none
+};
+
+// In a mixed mode, white operators are narrowed, black ones are not, and grey ones follow their first input.
+enum class Shade { white, grey, black };
+
+// The user's own choices.
+struct PrecisionLists {
+  std::set<std::string, std::less<>> kept_nodes;
+  std::set<std::string, std::less<>> kept_types;
+  std::map<std::string, Shade, std::less<>> mixed;
+};
 
 // A node that stays in float32 for a reason of its own, rather than because its neighbours do.
 struct KeptWide {
@@ -20,6 +38,7 @@ struct PassContext {
   bool protect = true;            // keep in float32 what float16 would break
   bool read_all_weights = false;  // see suits_half()
   bool verify_each = false;
+  PrecisionLists lists;
 
   // What choose_precision() decided.
   std::vector<KeptWide> causes;

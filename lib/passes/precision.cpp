@@ -28,11 +28,16 @@ class Narrowing {
     }
   }
 
+  // They are left to be removed as dead.
+  void bypass_needless_casts() const {
+    for (Node* cast : needless_casts_) replace_uses(cast->output(), cast->input(0));
+  }
+
  private:
   void visit(Node& node, Converter& converter) {
     if (node.is("Data") || node.is("Const")) return;
     const bool wide = kind_of(node) == Kind::boundary || kind_of(node) == Kind::control ||
-                      must_stay_wide(node) || gains_nothing(node);
+                      !mode_narrows(node) || must_stay_wide(node) || gains_nothing(node);
     const DType dtype = wide ? DType::f32 : DType::f16;
     for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
       if (was_float32(node.input(slot)) && kind_of(node) != Kind::cast) converter.to_dtype(node, slot, dtype);
@@ -40,7 +45,39 @@ class Narrowing {
     for (Value& output : node.outputs) {
       if (was_float32(&output)) output.type.dtype = dtype;
     }
-    if (kind_of(node) == Kind::cast) node.set_attr("dst_type", info(node.output()->type.dtype).api);
+    if (kind_of(node) != Kind::cast) return;
+    node.set_attr("dst_type", info(node.output()->type.dtype).api);
+    if (node.output()->type == node.input_type(0)) needless_casts_.push_back(&node);
+  }
+
+  // Users may name a type as the vendor's parser makes it, before its constant inputs become attributes.
+  template <class List>
+  static auto entry_for(const Node& node, const List& list) {
+    const std::string_view type = node.op->name;
+    const auto exact = list.find(type);
+    return exact != list.end() || !type.ends_with('D') ? exact : list.find(type.substr(0, type.size() - 1));
+  }
+
+  bool mode_narrows(const Node& node) const {
+    const PrecisionLists& lists = context_.lists;
+    if (lists.kept_nodes.contains(node.name) || entry_for(node, lists.kept_types) != lists.kept_types.end())
+      return false;
+    if (context_.precision == Precision::fp16) return true;
+    const bool on_cube = kind_of(node) == Kind::convolution || kind_of(node) == Kind::product;
+    if (context_.precision == Precision::cube) return on_cube;
+
+    constexpr std::string_view black[] = {"Log",         "LogSoftmaxV2", "Pow",
+                                          "ReduceMeanD", "ReduceProdD",  "ReduceSumD"};
+    Shade shade = on_cube                                        ? Shade::white
+                  : std::ranges::count(black, node.op->name) > 0 ? Shade::black
+                                                                 : Shade::grey;
+    if (const auto entry = entry_for(node, lists.mixed); entry != lists.mixed.end()) shade = entry->second;
+    const auto is_variable = [](const Value* input) {
+      return input != nullptr && input->constant() == nullptr && is_float(input->type.dtype);
+    };
+    const auto first = std::ranges::find_if(node.inputs(), is_variable);
+    return shade == Shade::white ||
+           (shade == Shade::grey && first != node.inputs().end() && (*first)->type.dtype == DType::f16);
   }
 
   bool was_float32(const Value* value) const { return value != nullptr && was_float32_[value->id]; }
@@ -80,13 +117,16 @@ class Narrowing {
   PassContext& context_;
   std::vector<Misfit> misfits_;
   std::vector<bool> was_float32_;
+  std::vector<Node*> needless_casts_;
 };
 
 }  // namespace
 
 void choose_precision(Graph& graph, PassContext& context) {
   if (context.precision == Precision::origin) return;
-  Narrowing(graph, context).narrow(graph);
+  Narrowing narrowing(graph, context);
+  narrowing.narrow(graph);
+  narrowing.bypass_needless_casts();
 }
 
 }  // namespace omforge

@@ -255,7 +255,8 @@ class Analysis {
     const DType from = node.input_type(0).dtype;
     if (from == DType::boolean) return unit;
     if (size_of(from) == 1) return {1, 255};
-    if (from == DType::f16) mark(*node.output(), "the model widens it on purpose");
+    if (from == DType::f16 && !node.input(0)->producer->is("Data"))
+      mark(*node.output(), "the model widens it on purpose");
     return is_float(from) ? Estimate{} : Estimate{1, 0x1p31};  // float16 counts exactly only up to 2048
   }
 

@@ -82,11 +82,12 @@ def optimiser_options(case: Path, model: Path, output: Path) -> ort.SessionOptio
     return options
 
 
-def peak_heap(command: Sequence[str]) -> int:
-    """The most that the process held from malloc at once, as glibc's libmemusage counts it."""
-    report = harness.succeed("env", "LD_PRELOAD=libmemusage.so", *command).stderr
-    (peak,) = re.findall(r"heap peak: (\d+)", report)
-    return int(peak)
+def peak_heap(command: Sequence[str], scratch: Path) -> int:
+    """The most that the process held from malloc at once, as Valgrind's Massif counts it."""
+    report = scratch / "massif"
+    massif = ["valgrind", "--tool=massif", "--soname-synonyms=somalloc=NONE", f"--massif-out-file={report}"]
+    harness.succeed(*massif, *command)
+    return max(map(int, re.findall(r"^mem_heap_B=(\d+)", report.read_text(), re.MULTILINE)))
 
 
 def stage_times(command: Sequence[str], scratch: Path) -> dict[str, float]:
@@ -115,7 +116,7 @@ def measure(case: Path, scratch: Path) -> Result:
             omforge=best_time(lambda: spawn(convert), scratch),
             copy=best_time(lambda: spawn(copy), scratch),
             optimiser=best_time(lambda: ort.InferenceSession(model, options, harness.PROVIDERS), scratch),
-            peak_heap=peak_heap(convert),
+            peak_heap=peak_heap(convert, scratch),
             stages=stage_times(convert, scratch),
         )
 

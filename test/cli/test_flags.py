@@ -119,11 +119,10 @@ def test_rules_are_checked_before_the_vendor_is_called(cann, code, flags):
     [
         "--framework=3",
         "--mode=3",
-        "--out_nodes=a:0",
-        "--output_type=FP16",
+        "--is_output_adjust_hw_layout=true",
         "--insert_op_conf=absent.cfg",
         "--input_shape=image:1~4,3,32,32",
-        "--precision_mode=force_fp32",
+        "--precision_mode=allow_fp32_to_bf16",
         "--external_weight=1",
     ],
 )

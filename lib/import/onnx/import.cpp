@@ -1,5 +1,6 @@
 #include "import/onnx/import.h"
 
+#include "import/onnx/outputs.h"
 #include "import/onnx/scope.h"
 #include "ops/op.h"
 
@@ -92,9 +93,10 @@ Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<
 }  // namespace
 }  // namespace onnx
 
-Source open_onnx(const std::filesystem::path& path) {
+Source open_onnx(const std::filesystem::path& path, std::span<const std::string> outputs) {
   const auto tensors = std::make_shared<onnx::TensorSource>(path);
-  const auto model = std::make_shared<const onnx::ModelProto>(onnx::read_model(path, tensors->model_bytes()));
+  const auto model = std::make_shared<onnx::ModelProto>(onnx::read_model(path, tensors->model_bytes()));
+  if (!outputs.empty()) onnx::replace_outputs(*model->graph, outputs);
   return [=](std::span<const InputShape> shapes) { return onnx::import_graph(*model, *tensors, shapes); };
 }
 

@@ -18,7 +18,8 @@ struct Imported {
 using Source = std::function<Imported(std::span<const InputShape>)>;
 
 // Shapes are inferred and constants folded on the way; nothing else is rewritten. Weights stay in the files.
-Source open_onnx(const std::filesystem::path& path);
+// Any `outputs`, each a tensor's name or "node:index", take the place of the model's.
+Source open_onnx(const std::filesystem::path& path, std::span<const std::string> outputs = {});
 
 inline Imported import_onnx(const std::filesystem::path& path, std::span<const InputShape> shapes) {
   return open_onnx(path)(shapes);

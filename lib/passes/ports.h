@@ -1,0 +1,23 @@
+// The element types that applications pass and get, where the user asks for others than the model's.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace omforge {
+
+struct PortTypes {
+  struct Output {
+    std::string node;
+    int64_t index;
+    DType dtype;
+  };
+
+  Strings half_inputs;
+  std::optional<DType> all_outputs;
+  std::vector<Output> outputs;
+};
+
+// Adds casts at the edges of a graph as imported. Between them it computes as before.
+void retype_ports(Graph& graph, const PortTypes& types);
+
+}  // namespace omforge
