@@ -19,7 +19,8 @@ struct Arena {
   int64_t size = 0;
 };
 
-// Biggest first, each into the tightest gap among the buffers alive at the same time.
+// Biggest first, each into the tightest gap among the buffers alive at the same time. Where hundreds are,
+// they go in the order of their first steps instead. Sizes are positive.
 Arena pack(std::span<const Buffer> buffers);
 
 // The most bytes alive at one step, which no packing can go below.

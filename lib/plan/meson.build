@@ -1,4 +1,1 @@
-sources += files(
-  'arena.cpp',
-  'plan.cpp',
-)
+sources += files('arena.cpp', 'plan.cpp', )

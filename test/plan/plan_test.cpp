@@ -18,7 +18,8 @@ TEST_CASE("a chain needs room for two neighbours") {
 TEST_CASE("random buffers never overlap while both are alive, and stay near the bound") {
   std::mt19937 random(5);
   for (int round = 0; round < 100; ++round) {
-    std::vector<Buffer> buffers(1 + random() % 60);
+    std::vector<Buffer> buffers(round % 50 == 0 ? 2500
+                                                : 1 + random() % 60);  // the crowded ones are packed in order
     for (Buffer& buffer : buffers) {
       buffer = {static_cast<int64_t>(1 + random() % 1000), static_cast<int64_t>(random() % 50)};
       buffer.last = buffer.first + static_cast<int64_t>(random() % 10);
