@@ -1,4 +1,5 @@
 core_sources = files(
+  'aipp.cpp',
   'control.cpp', 'copy.cpp', 'copy_loops.cpp', 'cube.cpp', 'elementwise.cpp', 'image.cpp', 'index.cpp', 'launch.cpp',
   'layout.cpp', 'maths.cpp', 'norm.cpp', 'panels.cpp', 'pool.cpp', 'program.cpp', 'recurrent.cpp',
   'reduce.cpp', 'sample.cpp')

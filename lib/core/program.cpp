@@ -1,5 +1,6 @@
 #include "core/program.h"
 
+#include "core/aipp.h"
 #include "core/control.h"
 #include "core/copy.h"
 #include "core/cube.h"

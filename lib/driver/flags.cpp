@@ -62,7 +62,7 @@ constexpr Flag all_flags[] = {
     built_in({"input_fp16_nodes", text("NAMES"), parser, "Inputs that take float16"}),
     {"is_input_adjust_hw_layout", text("LIST"), parser, "Which of those are in NC1HWC0", "false"},
     {"is_output_adjust_hw_layout", text("LIST"), parser, "Which outputs are float16 in NC1HWC0", "false"},
-    {"insert_op_conf", config, parser, "Image preprocessing (AIPP) to build in"},
+    built_in({"insert_op_conf", config, parser, "Image preprocessing (AIPP) to build in"}),
 
     // Precision
     {"precision_mode",

@@ -1,4 +1,5 @@
 sources += files(
+  'aipp_config.cpp',
   'arguments.cpp',
   'cache_key.cpp',
   'compile_cache.cpp',

@@ -1,4 +1,5 @@
 #include "device/aicpu.h"
+#include "driver/aipp_config.h"
 #include "driver/routes.h"
 #include "driver/type_flags.h"
 #include "import/onnx/import.h"
@@ -57,6 +58,7 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
   Lowered joined = std::move(gears.back());
   joined.gears = options.gears;
   joined.model.graph = join_gears(std::move(branches), options.input_shapes, joined.gears);
+  join_aipp_notes(joined.model.graph, options.input_format);
   return joined;
 }
 
@@ -101,8 +103,14 @@ std::optional<Report> attempt(const Options& options, const Source& source, bool
 }  // namespace
 
 Report compile_ourselves(const Options& options, Messages& messages) {
-  const Source source =
+  const std::vector<AippBlock> aipp = read_aipp_config(options);
+  const Source file =
       log::stage("parse", [&] { return open_onnx(options.model, items_of(options.arguments, "out_nodes")); });
+  const Source source = [&](std::span<const InputShape> shapes) {
+    Imported model = file(shapes);
+    insert_aipp(model.graph, aipp, options.input_format);
+    return model;
+  };
   std::optional<Report> report = attempt(options, source, /*read_all_weights=*/false, messages);
   return report ? *report : *attempt(options, source, /*read_all_weights=*/true, messages);
 }

@@ -3,11 +3,40 @@
 #include <cstring>
 
 #include "exec/host.h"
+#include "ops/aipp.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace omforge {
 namespace {
+
+// Raw images may lack their axes of size 1, as image libraries give them. With dynamic AIPP the settings say
+// what shape they have.
+bool fits(const Value* input, const Tensor& given) {
+  Ints wanted = input->type.sizes();
+  Ints sizes = given.dims;
+  if (const Node* aipp = aipp_reading(*input)) {
+    if (aipp_kernel(*aipp).settings_per_image) return given.size() <= input->type.size();
+    std::erase(wanted, 1);
+    std::erase(sizes, 1);
+  }
+  return sizes == wanted;
+}
+
+// The kernel would refuse them too, but cannot say why.
+void check_aipp_settings(const Value& images, const Tensor& given, const MemoryPlan& plan,
+                         const std::byte* memory) {
+  const Node* node = aipp_reading(images);
+  if (node == nullptr || node->input(1)->constant() != nullptr) return;
+  Aipp kernel = aipp_kernel(*node);
+  kernel.raw_bytes = given.size();
+  for (int64_t image = 0; image < kernel.batch; ++image) {
+    const char* fault = kernel.fault(memory + plan.offset(*node->input(1)), image);
+    if (fault == nullptr) continue;
+    throw Error(Code::bad_value, fmt::format("the AIPP settings for image {} cannot work: {}", image, fault),
+                fmt::format("correct the array for the input \"{}\"", node->input(1)->producer->name));
+  }
+}
 
 void place_input(const Tensor& given, const Value& input, std::byte* place) {
   const Type& type = input.type;
@@ -16,7 +45,7 @@ void place_input(const Tensor& given, const Value& input, std::byte* place) {
                 fmt::format("the array for the input \"{}\" {}", input.producer->name, problem),
                 fmt::format("give an array of {}", type.str()));
   };
-  if (given.dims != type.sizes()) refuse("has the shape " + to_string(given.dims));
+  if (!fits(&input, given)) refuse("has the shape " + to_string(given.dims));
   Weight(given).cast(type.dtype).write({0, given.size()}, place);
   if (is_float(type.dtype) || given.dtype == type.dtype) return;
   for (int64_t i = 0; i < given.size(); ++i) {
@@ -32,9 +61,8 @@ const Node* gear_switch(const Graph& graph) {
 }
 
 int64_t gear_for(const Node& gears, std::span<const Tensor> inputs) {
-  const auto sizes_of = [](const Value* input) { return input->type.sizes(); };
   for (int64_t gear = 0; gear < std::ssize(gears.subgraphs); ++gear) {
-    if (std::ranges::equal(gears.subgraphs[gear].inputs(), inputs, {}, sizes_of, &Tensor::dims)) return gear;
+    if (std::ranges::equal(gears.subgraphs[gear].inputs(), inputs, fits)) return gear;
   }
   const auto shown = [](const Graph& gear) {
     return join(gear.inputs(), " ", [](const Value* input) { return to_string(input->type.dims); });
@@ -92,6 +120,7 @@ std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_
   for (const Value* port : ports_of(graph)) regions.push_back(memory.get() + plan.offset(*port));
   for (size_t i = 0; i < inputs.size(); ++i)
     place_input(inputs[i], *wanted[i], memory.get() + plan.offset(*wanted[i]));
+  for (size_t i = 0; i < inputs.size(); ++i) check_aipp_settings(*wanted[i], inputs[i], plan, memory.get());
   if (gears != nullptr) {  // as the runtime would
     const Node& finder = *gears->input(0)->producer;
     const int64_t length = finder.input_type(0).size();

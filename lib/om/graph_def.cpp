@@ -36,6 +36,35 @@ size_t slot_count(const std::vector<Port>& ports, size_t used) {
   return !ports.empty() && ports.back().count == Port::repeated ? used : ports.size();
 }
 
+template <class T>
+const T* note(const Node& node, std::string_view key) {
+  const auto found = node.notes.find(key);
+  return found != node.notes.end() ? &std::get<T>(found->second) : nullptr;
+}
+
+// The notes named "aipp.key" make up one nested attribute.
+void put_notes(AttrWriter& attrs, const Node& node) {
+  constexpr std::string_view prefix = "aipp.";
+  bool any_nested = false;
+  for (const auto& [key, value] : node.notes) {
+    any_nested |= key.starts_with(prefix);
+    if (!key.starts_with(prefix)) attrs.any(key, value);
+  }
+  if (!any_nested) return;
+  attrs.entry("aipp", [&](Writer& def) {
+    Writer nested(def, pb::AttrDef::kFuncFieldNumber);
+    AttrWriter settings(nested, pb::NamedAttrs::kAttrFieldNumber);
+    for (const auto& [key, value] : node.notes) {
+      if (key.starts_with(prefix)) settings.any(key.substr(prefix.size()), value);
+    }
+  });
+}
+
+bool holds_aipp_settings(const Node& node) {
+  const auto* mode = note<std::string>(node, "_data_related_aipp_mode");
+  return mode != nullptr && *mode == "dynamic_aipp_conf";
+}
+
 // A tensor as an op's input or output has it.
 struct End {
   std::string producer;
@@ -106,6 +135,8 @@ class Encoder {
       return kind_of(*node) == Kind::convolution || kind_of(*node) == Kind::window;
     };
     if (!value.type.layout.plain()) return value.type.layout.origin;
+    if (holds_aipp_settings(*value.producer)) return Format::nd;
+    if (value.producer->notes.contains("_aipp_inputs")) return Format::nhwc;
     if (value.producer->is("Data")) return options_.input_format;
     if (value.type.rank() == 4) return Format::nchw;
     const bool is_volume = value.type.rank() == 5 &&
@@ -226,7 +257,8 @@ class Encoder {
   }
 
   void put_node(Writer& message, const Node& node, const std::string& name) {
-    Writer op = start_op(message, name, node.op->name);
+    const bool is_aipp_data = part().parent == nullptr && holds_aipp_settings(node);
+    Writer op = start_op(message, name, is_aipp_data ? "AippData" : node.op->name);
     const size_t input_slots = slot_count(node.op->inputs, node.inputs().size());
     // The vendor's compiler expects every output of the prototype, even those that nothing reads.
     const size_t output_slots =
@@ -234,7 +266,7 @@ class Encoder {
     put_prototype(*node.op, input_slots, output_slots);
     AttrWriter attrs(op, OpDef::kAttrFieldNumber);
     for (size_t i = 0; i < node.attrs.size(); ++i) attrs.any(node.op->attrs[i].name, node.attrs[i]);
-    for (const auto& [key, value] : node.notes) attrs.any(key, value);
+    put_notes(attrs, node);
     put_subgraph_names(op, node);
 
     if (node.is("Data")) {
@@ -262,7 +294,8 @@ class Encoder {
     }
   }
 
-  // A Data op's input is what applications are told, so it has the exact size.
+  // A Data op's input is what applications are told, so it has the exact size. A raw image is shown with its
+  // pixels' dims, even if its bytes are fewer.
   void put_data_input(Writer& op, const Value& value) const {
     AttrWriter attrs(op, OpDef::kAttrFieldNumber);
     attrs.integer("data_type", info(value.type.dtype).api);
@@ -270,7 +303,9 @@ class Encoder {
       attrs.integer("_parent_node_index",
                     value.producer->attr<int64_t>("index") + (parent->is("While") ? 0 : 1));
     }
-    std::string exact = descriptor(value.type, origin_of(value));
+    const Ints* shown = note<Ints>(*value.producer, "_shown_dims");
+    std::string exact =
+        descriptor(shown != nullptr ? Type::of(value.type.dtype, *shown) : value.type, origin_of(value));
     if (plan_ != nullptr) Writer(exact).add_int64(Desc::kSizeFieldNumber, value.type.byte_size());
     put(op, OpDef::kInputFieldNumber, "");
     put(op, OpDef::kInputDescFieldNumber, exact);
@@ -333,9 +368,11 @@ class Encoder {
     for (const Value* input : graph_.inputs()) {
       put(message, pb::GraphDef::kInputFieldNumber, input->producer->name + ":0");
       PortRecord& port = result_.interface.inputs.emplace_back(record(input->producer->name, *input));
-      const auto& notes = input->producer->notes;
-      if (const auto free = notes.find("_mbatch_origin_input_dims"); free != notes.end())
-        port.dims = std::get<Ints>(free->second);
+      for (const auto* key : {"_shown_dims", "_mbatch_origin_input_dims", "_dynamic_aipp_input_dims"}) {
+        if (const Ints* dims = note<Ints>(*input->producer, key)) port.dims = *dims;
+      }
+      const Ints* buffer = note<Ints>(*input->producer, "input_dims");
+      if (buffer != nullptr && *buffer != port.dims) port.buffer_dims = *buffer;
     }
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const auto& [node, index, tensor] = graph_.output_names[i];

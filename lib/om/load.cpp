@@ -84,7 +84,7 @@ class Loader {
     Sources sources;
     for (const pb::OpDef& op : def.mapped()->op()) {
       if (op.type() == program_op_type) continue;  // the device's way to run the other ops
-      Node& node = add_node(graph, op.type(), op.name(), inputs_of(op, sources), {});
+      Node& node = add_node(graph, is_input(op) ? "Data" : op.type(), op.name(), inputs_of(op, sources), {});
       located(node, [&] { read_node(op, graph, node); });
       for (Value& output : node.outputs) sources[fmt::format("{}:{}", op.name(), output.index)] = &output;
       for (const std::string& subgraph : op.subgraph_name())
@@ -102,8 +102,9 @@ class Loader {
               op.name());
       Value* const input = inputs.emplace_back(source.empty() ? nullptr : found->second);
       if (input == nullptr) continue;
-      require(connected < op.input_i_size() && op.input_i(connected++) == model_.plan.offset(*input),
+      require(connected < op.input_i_size() && op.input_i(connected) == model_.plan.offset(*input),
               "{} does not read {} where it is written", op.name(), source);
+      ++connected;
     }
     return inputs;
   }

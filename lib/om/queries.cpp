@@ -57,6 +57,8 @@ PortRecord input_port(const pb::OpDef& op) {
   for (const std::string_view key : {"_mbatch_origin_input_dims", "_dynamic_aipp_input_dims"}) {
     if (has_attr(op.attr(), key)) port.dims = to_vector(attr(op.attr(), key).list().i());
   }
+  if (const auto buffer = to_vector(attr(op.attr(), "input_dims").list().i()); buffer != port.dims)
+    port.buffer_dims = buffer;
   return port;
 }
 

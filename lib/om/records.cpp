@@ -40,7 +40,8 @@ std::string port_list(std::span<const PortRecord> ports) {
     append<int32_t>(bytes, port.format);
     append<int32_t>(bytes, port.dtype);
     // The dims come twice, for two versions of the query. A static model has no ranges.
-    const std::string_view fields[] = {port.name, bytes_of(port.dims), bytes_of(port.dims), {}};
+    const auto& second_dims = port.buffer_dims.empty() ? port.dims : port.buffer_dims;
+    const std::string_view fields[] = {port.name, bytes_of(port.dims), bytes_of(second_dims), {}};
     for (const std::string_view field : fields) append<uint32_t>(bytes, field.size());
     for (const std::string_view field : fields) bytes += field;
   }
@@ -60,7 +61,9 @@ std::vector<PortRecord> read_port_list(ByteReader& reader) {
     const auto ranges_size = reader.read<uint32_t>();
     port.name = reader.take(name_size);
     for (ByteReader dims = reader.part(dims_size); !dims.done();) port.dims.push_back(dims.read<int64_t>());
-    reader.take(second_dims_size);
+    for (ByteReader dims = reader.part(second_dims_size); !dims.done();)
+      port.buffer_dims.push_back(dims.read<int64_t>());
+    if (port.buffer_dims == port.dims) port.buffer_dims.clear();
     reader.take(ranges_size);
   }
   return ports;

@@ -16,6 +16,7 @@ struct PortRecord {
   int format = 0;
   int dtype = 0;  // the API number
   std::vector<int64_t> dims;
+  std::vector<int64_t> buffer_dims = {};  // of a raw image, where they differ from those of its pixels
 
   bool operator==(const PortRecord&) const = default;
 };

@@ -1,4 +1,5 @@
 sources += files(
+  'aipp.cpp',
   'control.cpp',
   'cube.cpp',
   'elementwise.cpp',

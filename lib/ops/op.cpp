@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "ops/aipp.h"
 #include "support/error.h"
 
 namespace omforge {
@@ -17,8 +18,9 @@ struct Entry {
 std::unordered_map<std::string_view, Entry>& table() {
   static auto entries = [] {
     std::unordered_map<std::string_view, Entry> result;
-    for (const auto family : {control_ops, cube_ops, elementwise_ops, graph_ops, image_ops, index_ops,
-                              move_ops, norm_ops, pool_ops, recurrent_ops, reduce_ops, sample_ops}) {
+    for (const auto family :
+         {aipp_ops, control_ops, cube_ops, elementwise_ops, graph_ops, image_ops, index_ops, move_ops,
+          norm_ops, pool_ops, recurrent_ops, reduce_ops, sample_ops}) {
       for (const OpDef& def : family())
         result[def.signature.substr(0, def.signature.find('('))].op.def = &def;
     }

@@ -8,6 +8,8 @@
 namespace omforge {
 namespace {
 
+constexpr Code half_input_with_aipp{10034};
+
 void make_half(Graph& graph, const std::string& name) {
   const auto input =
       std::ranges::find_if(graph, [&](const Node& node) { return node.is("Data") && node.name == name; });
@@ -17,6 +19,10 @@ void make_half(Graph& graph, const std::string& name) {
                 fmt::format("--input_fp16_nodes names \"{}\", which is not an input", name),
                 "choose among " +
                     join(graph.inputs(), ", ", [](const Value* value) { return value->producer->name; }));
+  }
+  if (input->notes.contains("_data_related_aipp_mode")) {
+    throw Error(half_input_with_aipp, fmt::format("--input_fp16_nodes names \"{}\", which AIPP reads", name),
+                "leave it out: AIPP takes uint8");
   }
   Value* const value = input->output();
   const std::vector<Use> uses = value->uses;

@@ -120,7 +120,6 @@ def test_rules_are_checked_before_the_vendor_is_called(cann, code, flags):
         "--framework=3",
         "--mode=3",
         "--is_output_adjust_hw_layout=true",
-        "--insert_op_conf=absent.cfg",
         "--input_shape=image:1~4,3,32,32",
         "--precision_mode=allow_fp32_to_bf16",
         "--external_weight=1",

@@ -61,7 +61,8 @@ class Device:
         self.buffers: list[Buffer] = []
         self.runs: list[list[Buffer]] = []
         root = om.model.graph[0].op
-        self.data = sorted((op for op in root if op.type == b"Data"), key=lambda op: om.attrs(op)["index"])
+        inputs = (op for op in root if op.type in (b"Data", b"AippData"))
+        self.data = sorted(inputs, key=lambda op: om.attrs(op)["index"])
         (self.net_output,) = (op for op in root if op.type == b"NetOutput")
 
         *tasks, last = om.tasks.task
