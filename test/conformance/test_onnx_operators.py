@@ -1,4 +1,4 @@
-"""What the `onnx` package's node tests leave out: rarer attributes, whole-model features, float16, bad models."""
+"""What ONNX's node tests leave out: rarer attributes, whole-model features, float16, and bad models."""
 
 import itertools
 
@@ -383,6 +383,7 @@ def quantised_elementwise(net):
         net.QLinearAdd(*a, *b, *result, domain=MICROSOFT),
         net.QLinearMul(*a, *b, *result, domain=MICROSOFT),
         net.QLinearSigmoid(*a, *result, domain=MICROSOFT),
+        net.QLinearSoftmax(*a, 1 / 256, np.uint8(0), axis=1, opset=13, domain=MICROSOFT),
         net.QLinearLeakyRelu(*a, *result, alpha=0.2, domain=MICROSOFT),
         net.QLinearConcat(*result, *a, *b, axis=1, domain=MICROSOFT),
         net.QLinearAveragePool(*a, *result, kernel_shape=[2, 2], domain=MICROSOFT),

@@ -186,6 +186,13 @@ Values quantized_binary(SourceNode& n) {
   return quantized_output(n, standard(n, op.text, {real_input(n, 0), real_input(n, 3)}), 6, n.dtype());
 }
 
+Values quantized_softmax(SourceNode& n) {
+  support((n.integer("opset") < 13) == (n.opset() < 13),
+          "it follows another opset's Softmax than the model does");
+  const Term y = standard(n, "Softmax", {real_input(n, 0)}, {{.name = "axis", .i = n.integer("axis", -1)}});
+  return quantized_output(n, y, 3, n.dtype());
+}
+
 Values quantized_concat(SourceNode& n) {
   Values parts;
   for (size_t slot = 2; n.optional_input(slot) != nullptr; slot += 3) parts.push_back(real_input(n, slot));
@@ -261,6 +268,7 @@ constexpr Importer importers[] = {
     op("QLinearLeakyRelu", quantized_unary<"LeakyRelu">),
     op("QLinearMul", quantized_binary<"Mul">),
     op("QLinearSigmoid", quantized_unary<"Sigmoid">),
+    op("QLinearSoftmax", quantized_softmax),
     op("QuantizeLinear", as_standard<"QuantizeLinear">),
     op("QuickGelu", quick_gelu),
     op("SkipLayerNormalization", skip_layer_norm),
