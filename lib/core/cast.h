@@ -44,11 +44,17 @@ constexpr float to_float(Half value) {
 
 constexpr float to_float(BFloat value) { return std::bit_cast<float>(static_cast<uint32_t>(value) << 16); }
 
+template <class T>
+constexpr bool not_a_number(T value) {
+  if constexpr (std::is_floating_point_v<T>) return __builtin_isnan(value);
+  return false;
+}
+
 // Towards zero. C++ leaves the rest undefined, and processors differ: here NaN is 0 and the ends saturate.
 template <class To, class From>
 constexpr To truncate(From value) {
   using Limits = std::numeric_limits<To>;
-  if (__builtin_isnan(value)) return 0;
+  if (not_a_number(value)) return 0;
   if (value <= static_cast<From>(Limits::min())) return Limits::min();
   if (value >= static_cast<From>(Limits::max())) return Limits::max();
   return static_cast<To>(value);

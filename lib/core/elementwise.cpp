@@ -8,6 +8,8 @@ namespace omforge {
 namespace {
 
 namespace m = maths;
+using maths::larger;
+using maths::smaller;
 constexpr size_t arrays_max = Elementwise::max_arrays;
 constexpr int64_t tile_size = 2048;
 
@@ -40,17 +42,6 @@ bool negative(T x) {
     return false;
   else
     return x < 0;
-}
-
-// A NaN in either argument is the result.
-template <class T>
-T larger(T a, T b) {
-  return a < b || b != b ? b : a;
-}
-
-template <class T>
-T smaller(T a, T b) {
-  return b < a || b != b ? b : a;
 }
 
 // Integer division by zero gives zero rather than a trap.
@@ -110,7 +101,7 @@ void apply_to_floats(Function function, const Tile<T>& tile, const float* k) {
     case log: return tile.map(m::log);
     case log1p: return tile.map(m::log1p);
     case erf: return tile.map(m::erf);
-    case is_nan: return tile.map([](T x) { return x != x; });
+    case is_nan: return tile.map(not_a_number<T>);
     case is_inf: return tile.map([](T x) { return m::abs(x) == m::infinity; });
     case sin: return tile.map(m::sin);
     case cos: return tile.map(m::cos);

@@ -1,6 +1,7 @@
 #include "core/index.h"
 
 #include "core/cast.h"
+#include "core/maths.h"
 
 namespace omforge {
 namespace {
@@ -17,8 +18,8 @@ T combined(ScatterAt::Combine combine, T old, T update) {
   switch (combine) {
     case add: return old + update;
     case multiply: return old * update;
-    case max: return old < update || update != update ? update : old;
-    case min: return update < old || update != update ? update : old;
+    case max: return maths::larger(old, update);
+    case min: return maths::smaller(old, update);
     default: return update;
   }
 }
@@ -32,7 +33,7 @@ struct Candidate {
 // A heap holds the best so far, with the weakest of them on top.
 template <class T>
 void select_top(const TopK& p, const Call& call, int64_t line) {
-  const auto above = [](T a, T b) { return a > b || (a != a && b == b); };
+  const auto above = [](T a, T b) { return a > b || (not_a_number(a) && !not_a_number(b)); };
   const auto beats = [&](const Candidate<T>& a, const Candidate<T>& b) {
     if (above(a.value, b.value)) return p.largest;
     return above(b.value, a.value) ? !p.largest : a.index < b.index;

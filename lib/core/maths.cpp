@@ -59,7 +59,7 @@ double shifted_sin(double x, int quarter_turns) {
 }  // namespace
 
 double exp(double x) {
-  if (x != x) return x;
+  if (not_a_number(x)) return x;
   x = std::clamp(x, -750.0, 710.0);
   const auto n = static_cast<int64_t>(x * (1 / ln2) + with_sign(0.5, x));
   const double r =
@@ -103,7 +103,7 @@ double pow(double base, double exponent) {
 }
 
 double fmod(double x, double y) {
-  if (y == 0 || y != y || !(abs(x) < infinity)) return nan;
+  if (y == 0 || not_a_number(y) || !(abs(x) < infinity)) return nan;
   // Long division, in which every subtraction is exact.
   double rest = abs(x);
   double multiple = abs(y);

@@ -4,6 +4,8 @@
 
 #include <limits>
 
+#include "core/cast.h"
+
 namespace omforge::maths {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -15,6 +17,17 @@ inline double floor(double x) { return __builtin_floor(x); }
 inline double ceil(double x) { return __builtin_ceil(x); }
 inline double round_to_even(double x) { return __builtin_rint(x); }
 inline double with_sign(double size, double sign) { return __builtin_copysign(size, sign); }
+
+// A NaN in either argument is the result.
+template <class T>
+T larger(T a, T b) {
+  return a < b || not_a_number(b) ? b : a;
+}
+
+template <class T>
+T smaller(T a, T b) {
+  return b < a || not_a_number(b) ? b : a;
+}
 
 double exp(double x);
 double expm1(double x);
@@ -28,6 +41,6 @@ double sin(double x);  // the error grows with |x| beyond 1e9
 double cos(double x);
 double atan(double x);
 
-inline double softplus(double x) { return (x > 0 ? x : 0) + log1p(exp(-abs(x))); }
+inline double softplus(double x) { return larger(x, 0.0) + log1p(exp(-abs(x))); }
 
 }  // namespace omforge::maths

@@ -57,7 +57,7 @@ void add_line(const Pool& p, const Pixel* line, const Pixel* __restrict weights,
   for (int64_t tap = 0; tap < p.window[2].size; ++tap) {
     if (p.kind == Kind::max) {
       slide(p, tap, line, sums,
-            [](float best, float x, int64_t) { return (x > best) | (x != x) ? x : best; });
+            [](float best, float x, int64_t) { return (x > best) | not_a_number(x) ? x : best; });
     } else if (p.kind == Kind::weighted) {
       slide(p, tap, line, sums,
             [&](float sum, float x, int64_t lane) { return sum + x * weights[tap][lane]; });

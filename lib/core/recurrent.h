@@ -15,7 +15,7 @@ struct GateFunction {
   Kind kind = sigmoid;
   float alpha = 0, beta = 0;
 
-  float operator()(float x) const;
+  float operator()(float value) const;
 };
 
 // Runs some steps of a layer; a unit is one direction of one sequence. The state is float32 within those

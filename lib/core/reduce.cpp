@@ -44,7 +44,8 @@ struct Accumulator {
           so_far += x;
         } else if (kind == Kind::product) {
           so_far *= x;
-        } else if (seen == 0 || (largest ? x > so_far : x < so_far) || (x != x && so_far == so_far)) {
+        } else if (seen == 0 || (largest ? x > so_far : x < so_far) ||
+                   (not_a_number(x) && !not_a_number(so_far))) {
           so_far = x;
           place[lane] = seen;
         }
@@ -88,7 +89,7 @@ void run_as(const Reduce& p, const Call& call) {
 
 double log_sum_exp(double a, double b) {
   if (a == b) return a + maths::log(2);  // infinities cannot be subtracted
-  return (a < b ? b : a) + maths::softplus(-maths::abs(a - b));
+  return maths::larger(a, b) + maths::softplus(-maths::abs(a - b));
 }
 
 template <class T>

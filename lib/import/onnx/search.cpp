@@ -56,11 +56,12 @@ std::vector<Ints> equal_slices(const Weight& weight, int64_t axis) {
     for (int64_t i = 0; i < extents.outer * extents.inner; ++i) {
       const int64_t at = (i / extents.inner * extents.length + slice) * extents.inner + i % extents.inner;
       const T value = element<T>(bytes.get(), weight.dtype(), at);
-      key.emplace_back(value != value, value != value ? 0 : value);
+      key.emplace_back(not_a_number(value), not_a_number(value) ? 0 : value);
     }
     groups[std::move(key)].push_back(slice);
   }
   std::vector<Ints> result;
+  result.reserve(groups.size());
   for (auto& [key, group] : groups) result.push_back(std::move(group));
   return result;
 }

@@ -15,12 +15,15 @@ class Fields {
  public:
   explicit Fields(Bytes message) : reader_(message.data(), message.size()) {}
 
-  // The next field's number, or 0 at the end.
-  uint32_t next() {
+  // Goes to the next field. False at the end.
+  bool next() {
     if (unread_) guarded([&] { reader_.skip(); });
     unread_ = guarded([&] { return reader_.next(); });
-    return unread_ ? reader_.tag() : 0;
+    if (unread_) number_ = reader_.tag();
+    return unread_;
   }
+
+  uint32_t number() const { return number_; }
 
   int64_t integer() {
     return read(Wire::varint, [&] { return reader_.get_int64(); });
@@ -74,14 +77,15 @@ class Fields {
   }
 
   protozero::pbf_reader reader_;
+  uint32_t number_ = 0;
   bool unread_ = false;
 };
 
 // The last field with this number, which must be a message or text.
 std::optional<Bytes> find_field(Bytes message, uint32_t number) {
   std::optional<Bytes> found;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    if (field == number) found = in.bytes();
+  for (Fields in(message); in.next();) {
+    if (in.number() == number) found = in.bytes();
   }
   return found;
 }
@@ -106,8 +110,8 @@ void find_captures(const GraphProto& graph, std::vector<Bytes>& captures) {
 
 AttributeProto parse_attribute(Bytes message, int depth) {
   AttributeProto attribute;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    switch (field) {
+  for (Fields in(message); in.next();) {
+    switch (in.number()) {
       case 1: attribute.name = in.bytes(); break;
       case 2: attribute.f = in.real(); break;
       case 3: attribute.i = in.integer(); break;
@@ -130,8 +134,8 @@ AttributeProto parse_attribute(Bytes message, int depth) {
 
 NodeProto parse_node(Bytes message, int depth) {
   NodeProto node;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    switch (field) {
+  for (Fields in(message); in.next();) {
+    switch (in.number()) {
       case 1: node.inputs.push_back(in.bytes()); break;
       case 2: node.outputs.push_back(in.bytes()); break;
       case 3: node.name = in.bytes(); break;
@@ -152,9 +156,9 @@ NodeProto parse_node(Bytes message, int depth) {
 Dim parse_dim(Bytes message) {
   int64_t size = -1;
   Bytes name = "?";
-  for (Fields in(message); const uint32_t field = in.next();) {
-    if (field == 1) size = in.integer();
-    if (field == 2) name = in.bytes();
+  for (Fields in(message); in.next();) {
+    if (in.number() == 1) size = in.integer();
+    if (in.number() == 2) name = in.bytes();
   }
   return size >= 0 ? size : Dim::symbol(std::string(name));
 }
@@ -162,12 +166,12 @@ Dim parse_dim(Bytes message) {
 ValueInfoProto parse_value_info(Bytes message) {
   ValueInfoProto info{.name = find_field(message, 1).value_or("")};
   const Bytes tensor_type = find_field(find_field(message, 2).value_or(""), 1).value_or("");
-  for (Fields in(tensor_type); const uint32_t field = in.next();) {
-    if (field == 1) info.type = in.integer();
-    if (field != 2) continue;
+  for (Fields in(tensor_type); in.next();) {
+    if (in.number() == 1) info.type = in.integer();
+    if (in.number() != 2) continue;
     info.dims.emplace();
-    for (Fields shape(in.bytes()); const uint32_t entry = shape.next();) {
-      if (entry == 1) info.dims->push_back(parse_dim(shape.bytes()));
+    for (Fields shape(in.bytes()); shape.next();) {
+      if (shape.number() == 1) info.dims->push_back(parse_dim(shape.bytes()));
     }
   }
   return info;
@@ -176,8 +180,8 @@ ValueInfoProto parse_value_info(Bytes message) {
 GraphProto parse_graph(Bytes message, int depth) {
   support(depth <= most_nesting, "its subgraphs are nested more than {} deep", most_nesting);
   GraphProto graph;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    switch (field) {
+  for (Fields in(message); in.next();) {
+    switch (in.number()) {
       case 1: graph.nodes.push_back(parse_node(in.bytes(), depth)); break;
       case 5: graph.initializers.push_back(TensorProto::parse(in.bytes())); break;
       case 11: graph.inputs.push_back(parse_value_info(in.bytes())); break;
@@ -192,16 +196,16 @@ GraphProto parse_graph(Bytes message, int depth) {
 // Keeps the version if it is the default domain's.
 void parse_opset(Bytes message, int64_t& opset) {
   if (!is_default_domain(find_field(message, 1).value_or(""))) return;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    if (field == 2) opset = in.integer();
+  for (Fields in(message); in.next();) {
+    if (in.number() == 2) opset = in.integer();
   }
 }
 
 std::pair<FunctionProto::Key, FunctionProto> parse_function(Bytes message) {
   Bytes domain, name, overload;
   FunctionProto function;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    switch (field) {
+  for (Fields in(message); in.next();) {
+    switch (in.number()) {
       case 1: name = in.bytes(); break;
       case 4: function.body.inputs.push_back({in.bytes()}); break;
       case 5: function.body.outputs.push_back({in.bytes()}); break;
@@ -213,7 +217,7 @@ std::pair<FunctionProto::Key, FunctionProto> parse_function(Bytes message) {
       default: break;
     }
   }
-  return {{domain, name, overload}, std::move(function)};
+  return {FunctionProto::Key{domain, name, overload}, std::move(function)};
 }
 
 }  // namespace
@@ -221,8 +225,8 @@ std::pair<FunctionProto::Key, FunctionProto> parse_function(Bytes message) {
 TensorProto TensorProto::parse(Bytes message) {
   TensorProto tensor{.message = message};
   bool is_external = false;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    switch (field) {
+  for (Fields in(message); in.next();) {
+    switch (in.number()) {
       case 1: in.append(tensor.dims); break;
       case 2: tensor.type = in.integer(); break;
       case 8: tensor.name = in.bytes(); break;
@@ -243,8 +247,8 @@ TensorProto TensorProto::parse(Bytes message) {
 TensorProto TensorProto::parse_sparse(Bytes message) {
   TensorProto tensor = parse(find_field(message, 1).value_or(""));
   tensor.sparse = {.indices = find_field(message, 2).value_or("")};
-  for (Fields in(message); const uint32_t field = in.next();) {
-    if (field == 3) in.append(tensor.sparse->dims);
+  for (Fields in(message); in.next();) {
+    if (in.number() == 3) in.append(tensor.sparse->dims);
   }
   return tensor;
 }
@@ -252,9 +256,9 @@ TensorProto TensorProto::parse_sparse(Bytes message) {
 Bytes TensorProto::listed_values(DType dtype, std::string& storage) const {
   std::vector<Bytes> runs;
   Ints numbers;  // 16-bit floats come as their bits
-  for (Fields in(message); const uint32_t field = in.next();) {
-    if (field == 4 || field == 10) runs.push_back(in.fixed());
-    if (field == 5 || field == 7 || field == 11) in.append(numbers);
+  for (Fields in(message); in.next();) {
+    if (in.number() == 4 || in.number() == 10) runs.push_back(in.fixed());
+    if (in.number() == 5 || in.number() == 7 || in.number() == 11) in.append(numbers);
   }
   if (runs.size() == 1) return runs[0];
   for (const Bytes run : runs) storage += run;
@@ -265,11 +269,11 @@ Bytes TensorProto::listed_values(DType dtype, std::string& storage) const {
 
 ModelProto parse_model(Bytes message) {
   ModelProto model;
-  for (Fields in(message); const uint32_t field = in.next();) {
-    if (field == 1) in.integer();  // the version: other frameworks' files have something else here
-    if (field == 7) model.graph = parse_graph(in.bytes(), 0);
-    if (field == 8) parse_opset(in.bytes(), model.opset);
-    if (field == 25) model.functions.insert(parse_function(in.bytes()));
+  for (Fields in(message); in.next();) {
+    if (in.number() == 1) in.integer();  // the version: other frameworks' files have something else here
+    if (in.number() == 7) model.graph = parse_graph(in.bytes(), 0);
+    if (in.number() == 8) parse_opset(in.bytes(), model.opset);
+    if (in.number() == 25) model.functions.insert(parse_function(in.bytes()));
   }
   return model;
 }
