@@ -9,6 +9,7 @@ namespace {
 // The result's type is the model's, since the settings may be unknown until run time.
 Types infer_aipp(const Node& node) {
   require(node.outputs.size() == 1 && node.output()->type.rank() == 4, "the result is not a batch of images");
+  require(node.input(1) != nullptr, "its settings are missing");
   const Aipp kernel = aipp_kernel(node);
   require(kernel.dtype == DType::f16 || kernel.dtype == DType::f32 || kernel.dtype == DType::u8,
           "it cannot give {}", name_of(kernel.dtype));
@@ -22,7 +23,7 @@ void lower_aipp(const Node& node, Lowering& out) { out.emit(aipp_kernel(node), n
 
 // The attributes are ours.
 constexpr OpDef ops[] = {
-    {"Aipp(images, params) -> (features) channels_last=false padding_value=0.0", Kind::normalize, infer_aipp,
+    {"Aipp(images, params?) -> (features) channels_last=false padding_value=0.0", Kind::normalize, infer_aipp,
      lower_aipp},
 };
 

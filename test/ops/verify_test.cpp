@@ -75,8 +75,8 @@ TEST_CASE("operators have the vendor's ports and attributes", "[data]") {
     CHECK(spelt(op->inputs) == row[2]);
     CHECK(spelt(op->outputs) == row[3]);
     for (const Attr& attr : op->attrs) {
-      if (attr.name == "allowzero") continue;       // the vendor's ONNX parser adds it, beyond the prototype
-      if (attr.name == "gate_functions") continue;  // ours
+      if (attr.name == "allowzero") continue;  // the vendor's ONNX parser adds it, beyond the prototype
+      if (attr.name == "gate_functions" || op->name == "Aipp") continue;  // ours
       CHECK_THAT(" " + row[4], Contains(fmt::format(" {}:{}", attr.name, type_names[attr.value.index()])));
     }
   }
