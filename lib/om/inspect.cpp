@@ -24,6 +24,7 @@ struct Facts {
   std::string chip;
   std::string compiler_version;
   std::string command;
+  std::string refit_command;
   Interface interface;
   int64_t memory_size;
   int64_t zero_copy_size;
@@ -84,6 +85,7 @@ Facts gather(const ModelFile& file) {
                  .chip = attr(attrs, "soc_version").s(),
                  .compiler_version = attr(attrs, "atc_version").s(),
                  .command = std::string(trim(attr(attrs, "atc_cmdline").s())),
+                 .refit_command = attr(attrs, refit_command_attr).s(),
                  .interface = records.empty() ? interface_of(file.def()) : read_inout_info(records),
                  .memory_size = attr(attrs, "memory_size").i(),
                  .zero_copy_size = attr(attrs, "zero_copy_memory_size").i(),
@@ -179,6 +181,7 @@ std::string inspect_text(const ModelFile& file) {
   page.line("chip", "{}", facts.chip);
   page.line("compiler", "{}", facts.compiler_version);
   page.line("command", "{}", facts.command);
+  if (!facts.refit_command.empty()) page.line("refitted by", "{}", facts.refit_command);
   page.bytes("file_size", facts.file_size);
   page.line("header", "version {:#x}, {}-bit tables, {} shapes", facts.header.version,
             facts.header.table_bits, facts.header.dynamic ? "dynamic" : "static");
@@ -200,7 +203,8 @@ std::string inspect_text(const ModelFile& file) {
   page.bytes("weight_size", facts.weight_size);
   page.counts("operators", facts.operators);
   page.counts("tasks", facts.tasks);
-  page.line("device code", "{}", facts.device_code.description);
+  page.line("device code", "{}{}", facts.device_code.description,
+            facts.refit_command.empty() ? "" : ", refitted with new weights");
   return page.text();
 }
 
@@ -210,6 +214,7 @@ std::string inspect_json(const ModelFile& file) {
                      {"chip", facts.chip},
                      {"compiler_version", facts.compiler_version},
                      {"command", facts.command},
+                     {"refit_command", facts.refit_command},
                      {"file_size", facts.file_size},
                      {"header", to_json(facts.header)},
                      {"partitions", to_json(facts.models)},

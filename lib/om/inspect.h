@@ -7,6 +7,9 @@
 
 namespace omforge::om {
 
+// The model attribute that marks a refitted file. It holds the command.
+inline constexpr std::string_view refit_command_attr = "omforge_refit_cmdline";
+
 // Both give the same facts and end with a newline. They throw Code::unloadable_model at damaged records.
 std::string inspect_text(const ModelFile& file);
 std::string inspect_json(const ModelFile& file);

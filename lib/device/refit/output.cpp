@@ -3,6 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "om/encode.h"
+#include "om/inspect.h"
 #include "om/stream.h"
 
 namespace omforge::refitting {
@@ -15,7 +16,7 @@ constexpr size_t wide_length_field = 184;
 std::string command_record(std::string_view command) {
   std::string bytes;
   om::Writer message(bytes);
-  om::AttrWriter(message, pb::ModelDef::kAttrFieldNumber).text(command_attr, command);
+  om::AttrWriter(message, pb::ModelDef::kAttrFieldNumber).text(om::refit_command_attr, command);
   return bytes;
 }
 
@@ -29,9 +30,9 @@ std::string_view without_command_record(std::string_view model) {
     fields.skip();
   }
   pb::ModelDef tail;
-  const bool is_record = last.find(command_attr) != last.npos &&
+  const bool is_record = last.find(om::refit_command_attr) != last.npos &&
                          tail.ParseFromArray(last.data(), static_cast<int>(last.size())) &&
-                         tail.attr_size() == 1 && tail.attr(0).key() == command_attr;
+                         tail.attr_size() == 1 && tail.attr(0).key() == om::refit_command_attr;
   return is_record ? model.substr(0, model.size() - last.size()) : model;
 }
 

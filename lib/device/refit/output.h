@@ -8,9 +8,6 @@
 
 namespace omforge::refitting {
 
-// The model attribute that marks a refitted file. It holds the command.
-inline constexpr std::string_view command_attr = "omforge_refit_cmdline";
-
 struct Replacement {
   std::string_view old_bytes;  // in the mapped file
   Weight weight;
