@@ -1,5 +1,6 @@
 """Refit on files that the vendor's compiler made. Expected values are computed here, in NumPy."""
 
+import json
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -266,6 +267,21 @@ def test_the_output_may_be_the_old_file_again_and_again(nanotrack):
     assert_same_but(nanotrack.run(), original)
 
 
+def test_inspect_says_that_a_file_was_refitted(nanotrack):
+    nanotrack.run()
+    assert "refitted" not in harness.succeed(harness.OMTOOL, "inspect", nanotrack.om).stdout
+    assert "refitted with new weights" in harness.succeed(harness.OMTOOL, "inspect", nanotrack.output).stdout
+    facts = json.loads(harness.succeed(harness.OMTOOL, "inspect", "--json", nanotrack.output).stdout)
+    assert f"--refit={nanotrack.om}" in facts["refit_command"]
+
+
+def test_a_free_size_is_refused_without_advice_to_use_gears(nanotrack):
+    nanotrack.pair = replace(nanotrack.pair, flags=("--input_shape=input:-1,3,127,127",))
+    done = nanotrack.execute()
+    assert done.returncode == 255
+    assert "give a fixed size" in done.stdout
+
+
 def test_inner_names_and_the_sharing_of_equal_weights_may_differ(lanenet):
     graph = lanenet.new.model.graph
     for alias, name in lanenet.new.aliases.items():
@@ -316,9 +332,12 @@ def test_a_file_of_2020_with_fully_connected_layers(data, tmp_path):
         nodes.append(helper.make_node(node[0], [x, f"{name}_w", f"{name}_b"], [x := name], name, **node[1]))
         tensors.append(numpy_helper.from_array(weight.reshape(shape), f"{name}_w"))
         tensors.append(numpy_helper.from_array(bias[: shape[0]].astype(np.float32), f"{name}_b"))
+        number = list(filters).index(name) + 1
+        for op_type, stem in (("Tanh", "ActivationTangH"), ("Abs", "ActivationAbs")) if number < 6 else ():
+            nodes.append(helper.make_node(op_type, [x], [x := f"{stem}{number}"], x))
         if name in pools:
             window = {"kernel_shape": [pools[name]] * 2, "strides": [2, 2], "ceil_mode": 1}
-            nodes.append(helper.make_node("MaxPool", [x], [x := f"{name}_pooled"], **window))
+            nodes.append(helper.make_node("MaxPool", [x], [x := f"Pool{number}"], x, **window))
     ports = [
         [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s)]
         for n, s in (("data", [4, 3, 40, 40]), (x, [4, 10]))
@@ -410,6 +429,54 @@ class TestWrongSource:
         del nanotrack.new.nodes["Conv_0"].input[2]
         nanotrack.old = nanotrack.new
         nanotrack.refused('"Conv_0"', "weights that the model lacks")
+
+    @pytest.mark.parametrize(
+        ("job", "node", "op_type", "recorded"),
+        [
+            ("nanotrack", "Add_24", "Sub", "Add"),
+            ("nanotrack", "Relu_4", "Sigmoid", "Relu"),
+            ("nanotrack", "Mul_12", "Add", "Mul"),
+            ("nanotrack", "GlobalAveragePool_5", "GlobalMaxPool", "ReduceMean"),
+            ("lanenet", "/regular1_1/Add", "Mul", "Add"),
+        ],
+    )
+    def test_another_operator(self, request, job, node, op_type, recorded):
+        job = request.getfixturevalue(job)
+        job.old = job.new
+        job.old.nodes[node].op_type = op_type
+        job.refused(f'"{node}"', f"the file has {recorded} in its place")
+
+    @pytest.mark.parametrize("name", ["Add_24", "Relu_4", "HardSigmoid_10"])
+    def test_a_missing_node(self, nanotrack, name):
+        nanotrack.old = nanotrack.new
+        node = nanotrack.old.nodes[name]
+        node.CopyFrom(helper.make_node("Identity", node.input[-1:], node.output, name="copy"))
+        nanotrack.refused(f'"{name}"', "the model lacks its")
+
+    def test_a_further_node(self, nanotrack):
+        nanotrack.old = nanotrack.new
+        graph, last = nanotrack.old.model.graph, nanotrack.old.model.graph.node[-1]
+        graph.node.append(helper.make_node("Relu", ["inner"], last.output, "further"))
+        last.output[0] = "inner"
+        nanotrack.refused('"further"', "nothing in the file stands for")
+
+    def test_other_wiring(self, nanotrack):
+        nanotrack.old = nanotrack.new
+        nanotrack.old.nodes["Add_24"].input[:] = 2 * list(nanotrack.old.nodes["Conv_23"].output)
+        nanotrack.refused('"Conv_23"', "is not fed by")
+
+    @pytest.mark.parametrize(
+        ("job", "node"), [("nanotrack", "Conv_0"), ("lanenet", "/initial_block/ext_branch/MaxPool")]
+    )
+    def test_other_pads_that_give_the_same_shape(self, request, job, node):
+        job = request.getfixturevalue(job)
+        job.old = job.new.set_attribute(node, "pads", [2, 2, 0, 0])
+        job.refused(f'"{node}"', "the file has pads=")
+
+    def test_a_stride_in_another_place(self, nanotrack):
+        nanotrack.old = nanotrack.new.set_attribute("Conv_14", "strides", [2, 2])
+        nanotrack.old.set_attribute("Conv_16", "strides", [1, 1])
+        nanotrack.refused('"Conv_14"', "its result has the shape")
 
     def test_the_same_weights_at_another_size(self, nanotrack, data):
         nanotrack.om = data / NANOTRACK_255.om

@@ -125,9 +125,29 @@ std::vector<std::string_view> CompiledOp::names() const {
   return names;
 }
 
+const google::protobuf::RepeatedPtrField<std::string>& CompiledOp::recorded_types() const {
+  return attr(def->attr(), "_datadump_original_op_types").list().s();
+}
+
+// Older compilers put the op's name in front of the attribute's.
+std::string_view CompiledOp::kernel() const {
+  const std::string& name = attr(def->attr(), "_kernelname").s();
+  return name.empty() ? attr(def->attr(), def->name() + "_kernelname").s() : name;
+}
+
 // A fused op's own name is those of all its members run together, too long to read.
 std::string CompiledOp::describe() const {
   return fmt::format("op \"{}\" ({}) of the old file", names().front(), def->type());
+}
+
+bool CompiledOp::is_fused() const { return names().size() > 2 || mentions(kernel(), {"fused_op"}); }
+
+bool CompiledOp::shows_moved_strides() const {
+  const auto says_so = [](std::string_view text) {
+    return mentions(text, {"StrideHoisting", "ReadSelect", "read_select"});
+  };
+  return says_so(def->type()) || says_so(kernel()) ||
+         std::ranges::any_of(attr(def->attr(), "pass_name").list().s(), says_so);
 }
 
 bool CompiledOp::is_cube() const {
@@ -146,7 +166,7 @@ bool CompiledOp::has_output_stage() const {
   const auto says_so = [](std::string_view text) {
     return mentions(text, {"FixPipe", "FIXPIPE", "fix_pipe"});
   };
-  return says_so(def->type()) || says_so(attr(def->attr(), "_kernelname").s()) ||
+  return says_so(def->type()) || says_so(kernel()) ||
          std::ranges::any_of(attr(def->attr(), "pass_name").list().s(), says_so);
 }
 

@@ -31,8 +31,14 @@ struct CompiledOp {
 
   // Its own name and those that it records. Some are of source nodes, others of the compiler's making.
   std::vector<std::string_view> names() const;
+  // Of some of those nodes, in no fixed order.
+  const google::protobuf::RepeatedPtrField<std::string>& recorded_types() const;
+  std::string_view kernel() const;
   std::string describe() const;
 
+  bool is_fused() const;
+  // The compiler can move a stride to an earlier convolution, which changes the shapes between the two.
+  bool shows_moved_strides() const;
   bool is_cube() const;  // starts with a convolution or a matrix product
   bool is_transposed_convolution() const;
   bool has_precomputed_batch_norm() const;

@@ -23,16 +23,6 @@ bool is_alone(const Node& node, const CompiledOp& op) {
   return op.def->name() == node.name && node.is(op.def->type());
 }
 
-// Only those that the compiler leaves as they are: it moves strides and padding between nodes.
-void compare_settings(const Node& node, const CompiledOp& op) {
-  for (const auto& [name, value] : node.named_attrs()) {
-    if (name != "alpha" && name != "beta" && name != "negative_slope") continue;
-    const pb::AttrDef& theirs = om::attr(op.def->attr(), name);
-    if (theirs.has_f() && value != AttrValue(theirs.f()))
-      refuse_source(describe(node), fmt::format("its {} is {} in the file", name, theirs.f()));
-  }
-}
-
 }  // namespace
 
 // The weights alone do not tell a network from the same one at another size.
@@ -102,7 +92,6 @@ void Survey::find_members() {
     for (const std::string_view name : op.names()) {
       for (const Node* node : by_name[name]) {
         if (std::ranges::find(members, node) == members.end()) members.push_back(node);
-        if (by_name[name].size() == 1 && is_alone(*node, op)) compare_settings(*node, op);
         named.insert(node);
       }
     }

@@ -4,8 +4,10 @@ sources += files(
   'forms.cpp',
   'likeness.cpp',
   'locate.cpp',
+  'operations.cpp',
   'output.cpp',
   'precision.cpp',
   'refit.cpp',
   'retraining.cpp',
+  'structure.cpp',
 )

@@ -2,6 +2,7 @@
 
 #include "device/refit/output.h"
 #include "device/refit/precision.h"
+#include "device/refit/structure.h"
 #include "ops/op.h"
 #include "support/log.h"
 
@@ -28,6 +29,7 @@ Refitted refit(const om::ModelFile& old_file, const Graph& old_source, const Gra
   const Retraining networks = log::stage("compare", [&] { return Retraining(old_source, new_source); });
   check_interface(ops, old_source);
   const Survey survey = log::stage("locate", [&] { return Survey(ops, networks); });
+  log::stage("structure", [&] { check_structure(survey, networks); });
 
   const std::vector<Change> changed = changes(survey, networks);
   if (!changed.empty()) check_value_ranges(old_source, new_source, survey, networks);
