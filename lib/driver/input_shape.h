@@ -5,8 +5,10 @@
 
 namespace omforge {
 
-// With gears, a size may be -1.
-std::vector<InputShape> parse_input_shapes(std::string_view text, bool with_gears);
+// A size may be -1 where gears are given. Elsewhere the advice depends on whether they could be.
+enum class GearUse { given, possible, impossible };
+
+std::vector<InputShape> parse_input_shapes(std::string_view text, GearUse gears);
 
 // Whether any size is -1 or a range.
 bool has_free_sizes(std::string_view text);

@@ -104,7 +104,9 @@ void read_input_shapes(Options& options) {
   options.has_ranges = options.route == Route::vendor && !with_gears &&
                        (has_free_sizes(given["input_shape"]) || given.has("input_shape_range"));
   if (options.has_ranges) return;
-  options.input_shapes = parse_input_shapes(given["input_shape"], with_gears);
+  const bool one_shape = options.route == Route::air || options.route == Route::refit;
+  const GearUse unused = one_shape ? GearUse::impossible : GearUse::possible;
+  options.input_shapes = parse_input_shapes(given["input_shape"], with_gears ? GearUse::given : unused);
   if (with_gears) options.gears = parse_gears(given, options.input_shapes);
 }
 
