@@ -1,5 +1,6 @@
 #include "device/aicpu.h"
 #include "driver/aipp_config.h"
+#include "driver/gear_union.h"
 #include "driver/routes.h"
 #include "driver/type_flags.h"
 #include "import/onnx/import.h"
@@ -56,6 +57,12 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
     branches.push_back(std::move(gears[gear].model.graph));
   }
   Lowered joined = std::move(gears.back());
+  gears.pop_back();
+  for (const Lowered& gear : gears) {
+    add_missing(joined.model.warnings, gear.model.warnings);
+    add_missing(joined.context.wide_nodes, gear.context.wide_nodes);
+    add_missing(joined.context.causes, gear.context.causes, &KeptWide::node);
+  }
   joined.gears = options.gears;
   joined.model.graph = join_gears(std::move(branches), options.input_shapes, joined.gears);
   join_aipp_notes(joined.model.graph, options.input_format);

@@ -1,29 +1,26 @@
 #include "driver/study.h"
 
-#include <set>
-
+#include "driver/gear_union.h"
 #include "om/air.h"
 
 namespace omforge {
 namespace {
 
 // Importing costs little, since weights stay in their files. So each use of the graph starts afresh.
-// The last gear stands for all.
-Imported simplified_model(const Options& options) {
-  Imported model = import_onnx(options.model, options.fixed_shapes().back());
+Imported simplified_model(const Options& options, std::span<const InputShape> shapes) {
+  Imported model = import_onnx(options.model, shapes);
   PassContext context = options.pass_context(/*read_all_weights=*/true);
   run_passes(model.graph, simplify_passes(), context);
   return model;
 }
 
 // Under any other mode, the vendor's lists and the user's decide.
-Protection find_protection(const Options& options, Graph graph) {
-  if (options.precision != Precision::fp16 || !options.auto_keep_dtype) return {};
+void add_protection(const Options& options, Graph graph, Protection& protection) {
+  if (options.precision != Precision::fp16 || !options.auto_keep_dtype) return;
   PassContext context = options.pass_context(/*read_all_weights=*/true);
   choose_precision(graph, context);
-  std::set<std::string> seen;
-  std::erase_if(context.wide_nodes, [&](const std::string& name) { return !seen.insert(name).second; });
-  return {std::move(context.wide_nodes), std::move(context.causes)};
+  add_missing(protection.nodes, context.wide_nodes);
+  add_missing(protection.causes, context.causes, &KeptWide::node);
 }
 
 // Trouble at a node may be a gap in our importer. Trouble with the file or its inputs is not.
@@ -34,15 +31,25 @@ bool vendor_would_refuse_too(const Error& error) {
          (!error.has_place() && std::ranges::count(certain, error.code()) > 0);
 }
 
-std::optional<Departure> gravest_departure(const Options& options, const Study& study) {
+// Keeps the gravest. Without a graph, those that depend on shapes are not found.
+void find_departure(const Options& options, const Graph* graph, std::optional<Departure>& gravest) {
   try {
-    const auto found = vendor_departures(options.model, study.model ? &study.model->graph : nullptr);
-    const auto gravest = std::ranges::max_element(found, {}, &Departure::changes_result);
-    if (gravest != found.end()) return *gravest;
+    for (const Departure& found : vendor_departures(options.model, graph)) {
+      if (!gravest || (found.changes_result && !gravest->changes_result)) gravest = found;
+    }
   } catch (const Error& error) {
     log::info("the model cannot be searched: {}", error.headline());
   }
-  return std::nullopt;
+}
+
+// No one graph stands for a model with gears, so none is kept for AIR or a refit.
+void study_shapes(const Options& options, std::span<const InputShape> shapes, Study& study) {
+  add_protection(options, simplified_model(options, shapes).graph, study.protection);
+  Imported model = import_onnx(options.model, shapes);
+  find_departure(options, &model.graph, study.departure);
+  if (!options.gears.values.empty()) return;
+  study.model = std::move(model);
+  if (study.obstacle.empty()) study.obstacle = om::air_obstacle(study.model->graph);
 }
 
 }  // namespace
@@ -54,10 +61,10 @@ Study study_model(const Options& options, Messages& messages) {
   if (options.arguments["framework"] != "5" || options.mode() != "0") return study;
 
   try {
-    if (!options.has_ranges) study.protection = find_protection(options, simplified_model(options).graph);
-    if (!options.has_ranges && options.gears.values.empty()) {
-      study.model = import_onnx(options.model, options.input_shapes);
-      if (study.obstacle.empty()) study.obstacle = om::air_obstacle(study.model->graph);
+    if (!options.has_ranges) {
+      for (const std::vector<InputShape>& shapes : options.fixed_shapes())
+        study_shapes(options, shapes, study);
+      return study;
     }
   } catch (const std::exception&) {
     const Error error = current_error();
@@ -65,12 +72,12 @@ Study study_model(const Options& options, Messages& messages) {
     study.obstacle = "omforge cannot read this model";
     messages.warn("{}, so it was handed over unchecked: {}", study.obstacle, error.headline());
   }
-  study.departure = gravest_departure(options, study);
+  find_departure(options, nullptr, study.departure);
   return study;
 }
 
 AirModel write_air_model(const Options& options, const std::filesystem::path& path) {
-  Imported model = simplified_model(options);
+  Imported model = simplified_model(options, options.input_shapes);
   refuse_to_replace(model.files, path);
   Graph& graph = model.graph;
   om::restore_output_names(graph);
@@ -78,8 +85,9 @@ AirModel write_air_model(const Options& options, const std::filesystem::path& pa
   const std::vector<std::string> names = unique_names(graph);
   auto name = names.begin();
   for (Node& node : graph) node.name = *name++;
-  om::Interface interface = om::write_air(path, graph, options.input_format).interface;
-  return {std::move(interface), find_protection(options, std::move(graph))};
+  AirModel air{om::write_air(path, graph, options.input_format).interface};
+  add_protection(options, std::move(graph), air.protection);
+  return air;
 }
 
 }  // namespace omforge

@@ -14,7 +14,11 @@ from om_file import OmFile
 
 # For each flag: the sample's input, the flag's value, and each gear with its input's shape.
 KINDS = {
-    "dynamic_batch_size": ("-1,3,32,32", "1, 4,2,", {(1,): (1, 3, 32, 32), (4,): (4, 3, 32, 32), (2,): (2, 3, 32, 32)}),
+    "dynamic_batch_size": (
+        "-1,3,32,32",
+        "1, 4,2,",
+        {(1,): (1, 3, 32, 32), (4,): (4, 3, 32, 32), (2,): (2, 3, 32, 32)},
+    ),
     "dynamic_image_size": ("1,3,-1,-1", "16,48;40,24;", {(16, 48): (1, 3, 16, 48), (40, 24): (1, 3, 40, 24)}),
     "dynamic_dims": ("-1,3,32,-1", "2,20;1,64", {(2, 20): (2, 3, 32, 20), (1, 64): (1, 3, 32, 64)}),
 }
@@ -55,7 +59,9 @@ def test_every_gear_is_right_on_the_host_and_the_arm_build(model, flag, precisio
 def test_another_shape_is_refused(model):
     om = convert(model, "dynamic_batch_size")
     image = Network().normal(3, 3, 32, 32)
-    with pytest.raises(harness.CommandError, match=r"(?s)no gear has the shapes \[3,3,32,32\].*\[4,3,32,32\]"):
+    with pytest.raises(
+        harness.CommandError, match=r"(?s)no gear has the shapes \[3,3,32,32\].*\[4,3,32,32\]"
+    ):
         harness.run(om, [image])
     with pytest.raises(emulator.TaskError):
         emulator.run(om, [room_for(om, image), np.int32([3])])
@@ -80,7 +86,11 @@ def test_gears_share_the_weights_and_the_arena(model, tmp_path):
 
     flags = [*SAMPLE_ARGS, *FP16.flags, "--kernels=none"]
     one = sizes(harness.convert([*flags, "--input_shape=image:4,3,32,32"], tmp_path / "one"))
-    many = sizes(harness.convert([*flags, "--input_shape=image:-1,3,32,32", "--dynamic_batch_size=1,2,3,4"], tmp_path / "many"))
+    many = sizes(
+        harness.convert(
+            [*flags, "--input_shape=image:-1,3,32,32", "--dynamic_batch_size=1,2,3,4"], tmp_path / "many"
+        )
+    )
     # A block for the table of gears, and for each other gear's shape constant; for the choice, and its number.
     assert many[0] <= one[0] + 4 * 512
     assert many[1] <= one[1] + 2 * 512
@@ -90,7 +100,9 @@ def test_a_gear_that_cannot_work_is_named_with_its_node(tmp_path):
     net = Network()
     path = net.save(tmp_path, net.Reshape(net.input(net.normal(2, 6)), [-1, 4]))
     flags = [f"--model={path}", "--framework=5", "--input_shape=x0:-1,6", "--dynamic_batch_size=2,3,4,5"]
-    with pytest.raises(harness.CommandError, match=r'gear 3, node "Reshape_0" \(Reshape\): cannot reshape \[3,6\]'):
+    with pytest.raises(
+        harness.CommandError, match=r'gear 3, node "Reshape_0" \(Reshape\): cannot reshape \[3,6\]'
+    ):
         harness.convert([*flags, *FP16.flags], tmp_path / "m")
 
 
@@ -112,4 +124,17 @@ def test_a_gear_that_cannot_work_is_named_with_its_node(tmp_path):
 )
 def test_bad_gears(tmp_path, code, shape, flag):
     with pytest.raises(harness.CommandError, match=code):
-        harness.convert([*SAMPLE_ARGS, *FP16.flags, f"--input_shape=image:{shape}", f"--{flag}"], tmp_path / "m")
+        harness.convert(
+            [*SAMPLE_ARGS, *FP16.flags, f"--input_shape=image:{shape}", f"--{flag}"], tmp_path / "m"
+        )
+
+
+def test_the_summary_lists_the_float32_nodes_of_every_gear(tmp_path):
+    net = Network(opset=13)
+    model = net.save(
+        tmp_path, net.ReduceSum(net.Sigmoid(net.input(net.normal(1, 3, 8, 8))), np.int64([2, 3]))
+    )
+    flags = [f"--model={model}", "--framework=5", *FP16.flags, f"--output={tmp_path / 'out'}"]
+    for sizes in ("8,8;512,512", "512,512;8,8"):
+        gears = ["--input_shape=x0:1,3,-1,-1", f"--dynamic_image_size={sizes}"]
+        assert "that float16 could break" in harness.succeed(harness.OMFORGE, *flags, *gears).stdout

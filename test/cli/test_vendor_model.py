@@ -265,3 +265,31 @@ def test_a_large_model_s_weights_lie_beside_its_air(cann, tmp_path):
     model.unlink()
     cann.convert("--emit=air")
     assert not (cann.work / large["location"]).exists()
+
+
+@pytest.mark.parametrize("sizes", ["8,8;512,512", "512,512;8,8"])
+def test_a_node_that_float16_would_break_in_any_gear_is_listed(cann, tmp_path, sizes):
+    net = Network(opset=13)
+    model = net.save(
+        tmp_path, net.ReduceSum(net.Sigmoid(net.input(net.normal(1, 3, 8, 8))), np.int64([2, 3]))
+    )
+    cann.convert("--input_shape=x0:1,3,-1,-1", f"--dynamic_image_size={sizes}", model=model)
+    assert kept(cann).count(net.nodes[-1].name) == 1
+
+
+@pytest.mark.parametrize(
+    ("sizes", "misread"), [("12,12;5,5", True), ("5,5;12,12", True), ("12,12;6,6", False)]
+)
+def test_a_model_that_would_be_misread_in_any_gear_gets_a_warning(cann, tmp_path, sizes, misread):
+    """Where the sizes divide evenly, every rounding picks the same pixels."""
+    size = np.int64([1, 2, 3, 3])
+    model = one_node(tmp_path, "Resize", "", "", size, nearest_mode="ceil", **ASYMMETRIC)
+    text = cann.convert("--input_shape=x0:1,2,-1,-1", f"--dynamic_image_size={sizes}", model=model)
+    assert forms(cann) == ["source"]
+    assert ("results may differ" in text) == misread
+
+
+def test_air_refuses_a_free_size_without_advice_to_use_gears(cann):
+    text = cann.refuse(r"E\d+", "--emit=air", "--input_shape=image:-1,3,32,32")
+    assert "give a fixed size" in text
+    assert "--dynamic" not in text
