@@ -1,5 +1,7 @@
 #include "driver/cache_key.h"
 
+#include <set>
+
 #include "device/vendor.h"
 #include "driver/vendor_command.h"
 #include "ir/scanner.h"
@@ -58,6 +60,10 @@ void add_flags(Hash& hash, const Arguments& given) {
     if (kind == Takes::data) add_contents(hash, value);
     if (!flag.takes.is_path()) hash.add(value);
   }
+  // An entry has such a file only if it was asked for.
+  std::set<std::string_view> asked_for;
+  for (const Argument& destination : side_destinations(given)) asked_for.insert(destination.flag->name);
+  for (const std::string_view name : asked_for) hash.add(name);
   for (const std::string& word : given.unknown) add_contents(hash.add(word), path_in_unknown_word(word));
   // The model refers to its weight files by a name that follows its own.
   if (flag_named("external_weight").needs_vendor(given["external_weight"])) {

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "device/refit/refit.h"
+#include "driver/vendor_command.h"
 #include "support/environment.h"
 #include "support/output_file.h"
 
@@ -17,6 +18,7 @@ constexpr size_t most_refits_tried = 3;
 // Besides a few notes, an entry holds files in these folders. The source is what a refit compares with.
 constexpr char outputs[] = "outputs/";
 constexpr char reports[] = "reports/";
+constexpr char side_files[] = "flags/";  // each under the name of the flag that says where it goes
 constexpr char source[] = "source/";
 constexpr char source_model[] = "source/model";
 
@@ -27,8 +29,18 @@ void for_each_file(const Cache::Entry& entry, std::string_view folder, const aut
   }
 }
 
+std::optional<fs::file_time_type> time_of_file(const fs::path& path) {
+  return is_regular_file(path) ? std::optional(last_write_time(path)) : std::nullopt;
+}
+
 bool is_cacheable(const Options& options) {
   const Arguments& given = options.arguments;
+  // What goes to a pipe or a device cannot be read back.
+  const auto is_stream = [](const Argument& destination) {
+    std::error_code absent;
+    return fs::is_other(destination.value, absent);
+  };
+  if (std::ranges::any_of(side_destinations(given), is_stream)) return false;
   // Debugging files are the purpose of such a run, and the last two configs name files that we cannot follow.
   return is_among(given["op_compiler_cache_mode"], "enable|force") && options.compiles() &&
          !wants_kernel_files(given) && environment("DUMP_GE_GRAPH").empty() && !given.has("raw_ge_options") &&
@@ -76,6 +88,8 @@ CompileCache::CompileCache(const Options& options, const Study& study, const Wor
   if (!is_cacheable(options)) return;
   guarded([&] {
     key_ = cache_key(options, study);
+    for (const auto& [flag, path] : side_destinations(options.arguments))
+      side_files_[std::string(flag->name)] = time_of_file(path);
     cache_.emplace(cache_folder(options.arguments), size_limit(messages));
     log::info("the cache key is {}", key_.text());
   });
@@ -85,7 +99,10 @@ std::optional<Compilation> CompileCache::fetch() {
   std::optional<Compilation> found;
   if (!cache_ || options_.arguments["op_compiler_cache_mode"] == "force") return found;
   guarded([&] {
-    if (const auto entry = cache_->fetch(key_.text())) found = unpack(*entry);
+    if (const auto entry = cache_->fetch(key_.text())) {
+      restore_side_files(*entry);
+      found = unpack(*entry);
+    }
     if (found || options_.arguments["cache_refit"] != "true" || !study_.model) return;
     const std::vector<std::string> keys = cache_->keys_starting(key_.network);
     for (size_t i = 0; !found && i < std::min(keys.size(), most_refits_tried); ++i)
@@ -107,6 +124,12 @@ Compilation CompileCache::unpack(const Cache::Entry& entry) const {
   return {Compilation::cache, std::string(entry.parts.at("log")), std::string(entry.parts.at("why_air"))};
 }
 
+void CompileCache::restore_side_files(const Cache::Entry& entry) const {
+  for_each_file(entry, side_files, [&](const std::string& flag, std::string_view bytes) {
+    write_file(options_.arguments[flag], bytes);
+  });
+}
+
 // A refitted file is not stored, so that every refit starts from the compiler's own work.
 std::optional<Compilation> CompileCache::refit_entry(const std::string& key) const {
   const std::optional<Cache::Entry> entry = cache_->fetch(key);
@@ -120,6 +143,7 @@ std::optional<Compilation> CompileCache::refit_entry(const std::string& key) con
     const Imported old_model = import_onnx(workspace_.inputs() / "model", options_.input_shapes);
     const fs::path file = workspace_.models().at(0);
     refit(om::ModelFile::open(file), old_model.graph, study_.model->graph, file, options_.command);
+    restore_side_files(*entry);
     return compilation;
   } catch (const Error& error) {
     messages_.show(
@@ -153,6 +177,11 @@ void CompileCache::store(const Compilation& compilation) {
     };
     add_folder(outputs, workspace_.outputs());
     add_folder(reports, workspace_.reports());
+    for (const auto& [flag, before] : side_files_) {
+      const fs::path path = options_.arguments[flag];
+      const auto now = time_of_file(path);
+      if (now && now != before) entry.add_file(side_files + flag, path);
+    }
 
     // Refit follows the vendor's own reading of the source, and rewrites a single file.
     const bool one_file = files_under(workspace_.outputs()).size() == 1 && workspace_.models().size() == 1;

@@ -1,6 +1,8 @@
 // The cache as one hand-over sees it. Trouble with the cache is a warning, and never fails a conversion.
 #pragma once
 
+#include <map>
+
 #include "device/cache.h"
 #include "device/workspace.h"
 #include "driver/cache_key.h"
@@ -27,6 +29,7 @@ class CompileCache {
  private:
   Compilation unpack(const Cache::Entry& entry) const;
   std::optional<Compilation> refit_entry(const std::string& key) const;
+  void restore_side_files(const Cache::Entry& entry) const;
   Cache::Entry with_source(const Cache::Entry& entry) const;
 
   template <class Work>
@@ -38,6 +41,8 @@ class CompileCache {
   Messages& messages_;
   std::optional<Cache> cache_;  // absent while it is off
   CacheKey key_;
+  // When each file that a flag names was last written before this run, so that an old one is not stored.
+  std::map<std::string, std::optional<std::filesystem::file_time_type>> side_files_;
 };
 
 // Whether the user wants the files that the kernel compiler works with.

@@ -73,6 +73,16 @@ std::vector<std::string> VendorCommand::words() const {
   return words;
 }
 
+std::vector<Argument> side_destinations(const Arguments& given) {
+  std::vector<Argument> found;
+  for (const Argument& argument : given.known) {
+    const Flag& flag = *argument.flag;
+    if (flag.takes.kind != Takes::destination || flag.route == Flag::ours || argument.value.empty()) continue;
+    if (!is_among(flag.name, "output|op_compiler_cache_dir")) found.push_back(argument);
+  }
+  return found;
+}
+
 // A bare word such as "1" or "on" is taken as it stands, even if a file has that name.
 std::string_view path_in_unknown_word(std::string_view word) {
   const std::string_view value = word.starts_with('-') ? word.substr(word.find('=') + 1) : word;

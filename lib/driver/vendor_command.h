@@ -29,6 +29,9 @@ class VendorCommand {
   Arguments arguments_;
 };
 
+// The given flags that tell the compiler where to write something besides its output, such as --check_report.
+std::vector<Argument> side_destinations(const Arguments& given);
+
 // The file or folder that a word we do not know seems to name, as a value or after its "=". Else nothing.
 std::string_view path_in_unknown_word(std::string_view word);
 

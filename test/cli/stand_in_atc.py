@@ -5,6 +5,7 @@ repeats. An entry has any of these keys, which are acted on in this order:
 
     outputs   {path beside --output, with STEM for its name: the file to copy there}
     reports   {path in the current folder: its text}
+    flagged   {flag: the text of the file that it names, if it is given}
     append    {file: text to add to it}
     say       a line to print
     hang      start a worker, write both process numbers to `hanging`, and wait. With "deaf", ignore signals
@@ -62,6 +63,9 @@ def main(home: Path, words: list[str]) -> int:
     for name, text in step.get("reports", {}).items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
+    for flag, text in step.get("flagged", {}).items():
+        if flag in flags:
+            Path(flags[flag]).write_text(text)
     for name, text in step.get("append", {}).items():
         Path(name).write_text(Path(name).read_text() + text)
     if "say" in step:

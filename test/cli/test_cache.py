@@ -55,6 +55,36 @@ def test_a_hit_gives_all_that_the_compiler_gave(cann):
     assert all((cann.work / name).read_bytes() == cann.compiled.read_bytes() for name in outputs)
 
 
+def test_a_hit_writes_the_report_where_its_flag_says(cann):
+    cann.plan(cann.success(flagged={"check_report": "all pass"}))
+    assert not is_hit(cann)
+    assert not is_hit(cann, "--check_report=first.json")
+    assert is_hit(cann, "--check_report=new/second.json")
+    assert (cann.work / "new/second.json").read_text() == "all pass"
+
+
+def test_a_report_that_was_there_before_is_not_stored(cann):
+    (cann.work / "old.json").write_text("of another model")
+    assert not is_hit(cann, "--check_report=old.json")
+    assert is_hit(cann, "--check_report=new.json")
+    assert cann.files() == {"old.json", "out.om"}
+
+
+def test_a_report_to_a_pipe_bypasses_the_cache(cann):
+    os.mkfifo(cann.work / "pipe")
+    assert not is_hit(cann, "--check_report=file.json")
+    assert not is_hit(cann, "--check_report=pipe")
+    assert (cann.work / "pipe").is_fifo()
+
+
+def test_gears_are_never_refitted(cann):
+    flags = ["--cache_refit", "--input_shape=image:-1,3,32,32", "--dynamic_batch_size=1,2"]
+    assert not is_hit(cann, *flags)
+    assert is_hit(cann, *flags)
+    assert "cannot take these weights" not in cann.convert(ENABLE, *flags, model=RETRAINED)
+    assert len(cann.calls) == 2
+
+
 def test_force_compiles_afresh_and_stores_the_result(cann):
     assert not is_hit(cann)
     cann.plan(cann.success(say="the second time"))
