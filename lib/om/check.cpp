@@ -62,7 +62,7 @@ void check_memory(const ModelFile& file, const std::vector<LinkedGraph>& graphs,
     findings.add("an arena of {} bytes cannot have a zero-copy part of {}", size, zero_copy);
     return;
   }
-  for (const LinkedGraph& graph : graphs) check_arena(graph, {size, size - zero_copy}, findings);
+  check_arena(graphs, {size, size - zero_copy}, findings);
 }
 
 // A partition whose records cannot be read is one more finding.

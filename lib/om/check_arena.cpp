@@ -22,6 +22,7 @@ struct Block {
   int first_write;         // a step
   Moment last_use;         // others may have the bytes from then on
   bool external = false;   // the caller's: nothing else may ever lie there
+  bool borrowed = false;   // a subgraph's input, which lies in the parent graph's bytes
   Block* whole = nullptr;  // set if this is a view or a slice of another block
 };
 
@@ -45,6 +46,8 @@ bool is_view(const pb::OpDef& op) {
   return std::ranges::count(types, op.type()) != 0 ||
          std::ranges::any_of(families, [&](std::string_view stem) { return op.type().starts_with(stem); });
 }
+
+bool is_loop(const pb::OpDef& op) { return op.type().ends_with("While"); }
 
 // Its workspaces are other ops' outputs, which it zeroes ahead of kernels that add into them.
 bool is_cleaner(const pb::OpDef& op) { return op.type() == "AtomicAddrClean" || op.type() == "MemSet"; }
@@ -83,10 +86,22 @@ class Occupancy {
   Pieces pieces_ = {{0, nullptr}};
 };
 
+// What a subgraph must know of the graphs around it.
+struct Surroundings {
+  std::string_view subgraph;
+  std::unordered_set<int64_t> arena_slots;  // the inputs of its op that lie in the arena
+  std::vector<Block> held;                  // needed again after it has run
+};
+
 class ArenaChecker {
  public:
-  ArenaChecker(const LinkedGraph& graph, Arena arena, Findings& findings)
-      : graph_(graph), arena_(arena), findings_(findings), timeline_(graph), outputs_(graph.ops.size()) {}
+  ArenaChecker(const LinkedGraph& graph, const Surroundings& around, Arena arena, Findings& findings)
+      : graph_(graph),
+        around_(around),
+        arena_(arena),
+        findings_(findings),
+        timeline_(graph),
+        outputs_(graph.ops.size()) {}
 
   void run() {
     for (int step = 0; step < std::ssize(graph_.ops); ++step) {
@@ -95,12 +110,57 @@ class ArenaChecker {
         check_program(op);
       } else if (home_of(op, graph_) == Home::arena) {
         trace(step);
+      } else if (is_input(op)) {
+        borrow(step);
       }
     }
     replay();
   }
 
+  // For each subgraph of this graph's ops, after run().
+  std::vector<Surroundings> subgraphs() const {
+    std::vector<Surroundings> all;
+    for (int step = 0; step < std::ssize(graph_.ops); ++step) {
+      const auto& names = graph_.ops[step].def.subgraph_name();
+      for (int i = 0; i < names.size(); ++i) {
+        all.push_back(surroundings_at(step, /*is_condition=*/is_loop(graph_.ops[step].def) && i == 0));
+        all.back().subgraph = names[i];
+      }
+    }
+    return all;
+  }
+
  private:
+  // A subgraph writes its op's outputs. A loop keeps its state there, so its condition must not.
+  Surroundings surroundings_at(int step, bool is_condition) const {
+    const LinkedOp& op = graph_.ops[step];
+    Surroundings inner{.held = around_.held};
+    for (const LinkedOp::Input& input : op.inputs) {
+      if (is_loop(op.def) || source(input) != nullptr) inner.arena_slots.insert(input.slot);
+    }
+    std::unordered_set<const Block*> results;
+    for (Block* output : outputs_[step]) results.insert(&whole_of(*output));
+    for (const Block& block : blocks_) {
+      if (block.whole != nullptr || block.range.size() == 0) continue;
+      const bool outlives = block.first_write < step && !block.last_use.no_later_than(timeline_.end(step));
+      if (results.contains(&block) ? is_condition : outlives || block.external) inner.held.push_back(block);
+    }
+    return inner;
+  }
+
+  // A subgraph's inputs are there from its start, and two of them may be one tensor.
+  void borrow(int step) {
+    const pb::OpDef& op = graph_.ops[step].def;
+    const bool in_arena = has_attr(op.attr(), "_parent_node_index") &&
+                          around_.arena_slots.contains(attr(op.attr(), "_parent_node_index").i());
+    if (!in_arena || op.output_desc_size() != 1 || op.output_i_size() != 1) return;
+    trace(step);
+    Block& block = *outputs_[step].front();
+    block.borrowed = true;
+    block.first_write = 0;
+    if (block.range.size() > 0) join(block, *borrowed_.emplace(block.range.begin, &block).first->second);
+  }
+
   // Records what one op writes and reads.
   void trace(int step) {
     const pb::OpDef& op = graph_.ops[step].def;
@@ -209,6 +269,7 @@ class ArenaChecker {
     whole.first_write = std::min(whole.first_write, old.first_write);
     whole.last_use.include(old.last_use);
     whole.external |= old.external;
+    whole.borrowed |= old.borrowed;
   }
 
   void join_slices(const std::vector<Block*>& slices, Block& whole) {
@@ -265,6 +326,15 @@ class ArenaChecker {
     }
   }
 
+  void check_surroundings(const Block& block) {
+    if (block.borrowed) return;
+    for (const Block& outer : around_.held) {
+      if (block.range.begin < outer.range.end && outer.range.begin < block.range.end)
+        findings_.add("{} overlaps {}, which is still in use outside the subgraph", describe(block),
+                      describe(outer));
+    }
+  }
+
   // Puts the blocks down in the order of their first writes. Whatever one displaces must be done with.
   // Comparing with the last occupant is enough, since that was compared with the one before.
   void replay() {
@@ -277,6 +347,7 @@ class ArenaChecker {
     Occupancy occupancy;
     for (const Block* block : order) {
       check_place(*block);
+      check_surroundings(*block);
       occupancy.put(*block, [&](const Block& old) {
         const bool prepared = is_cleaner(*old.op) && old.first_write == block->first_write;
         if (!prepared && (old.external || block->external)) {
@@ -290,18 +361,36 @@ class ArenaChecker {
   }
 
   const LinkedGraph& graph_;
+  const Surroundings& around_;
   const Arena arena_;
   Findings& findings_;
   const Timeline timeline_;
   std::deque<Block> blocks_;
   std::vector<std::vector<Block*>> outputs_;  // for each step
+  std::map<int64_t, Block*> borrowed_;        // by offset
   Occupancy cleaned_;
 };
 
 }  // namespace
 
-void check_arena(const LinkedGraph& graph, Arena arena, Findings& findings) {
-  ArenaChecker(graph, arena, findings).run();
+void check_arena(const std::vector<LinkedGraph>& graphs, Arena arena, Findings& findings) {
+  // A graph that no op claims is checked too, on its own.
+  std::map<std::string_view, const LinkedGraph*> unchecked;
+  for (const LinkedGraph& graph : graphs) {
+    if (!graph.is_root) unchecked[graph.name] = &graph;
+  }
+  std::deque<Surroundings> pending;
+  const auto check = [&](const LinkedGraph& graph, const Surroundings& around) {
+    ArenaChecker checker(graph, around, arena, findings);
+    checker.run();
+    std::ranges::move(checker.subgraphs(), std::back_inserter(pending));
+  };
+  check(graphs.front(), {});
+  for (; !unchecked.empty(); pending.pop_front()) {
+    if (pending.empty()) pending.push_back({unchecked.begin()->first});
+    if (const auto graph = unchecked.extract(pending.front().subgraph))
+      check(*graph.mapped(), pending.front());
+  }
 }
 
 }  // namespace omforge::om

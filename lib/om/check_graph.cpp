@@ -98,7 +98,7 @@ LinkedGraph link_graph(const pb::GraphDef& graph, bool planned, Findings& findin
     const pb::OpDef& op = graph.op(step);
     if (!steps.emplace(op.name(), step).second) findings.add(op, "an earlier op has the same name");
   }
-  LinkedGraph linked;
+  LinkedGraph linked{.name = graph.name()};
   for (int step = 0; step < graph.op_size(); ++step) {
     linked.ops.push_back(link_op(graph, step, steps, findings));
     if (planned) check_offset_lists(linked.ops.back(), findings);

@@ -42,6 +42,7 @@ struct LinkedOp {
 };
 
 struct LinkedGraph {
+  std::string_view name;
   std::vector<LinkedOp> ops;
   bool is_root = false;
 };
@@ -81,6 +82,6 @@ void check_tasks(const ModelFile& file, Findings& findings);
 void check_tensors(const ModelFile& file, const std::vector<LinkedGraph>& graphs, Findings& findings);
 
 // That everything lies in the arena, and that nothing is overwritten while it is needed.
-void check_arena(const LinkedGraph& graph, Arena arena, Findings& findings);
+void check_arena(const std::vector<LinkedGraph>& graphs, Arena arena, Findings& findings);
 
 }  // namespace omforge::om
