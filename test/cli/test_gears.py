@@ -91,7 +91,8 @@ def test_gears_share_the_weights_and_the_arena(model, tmp_path):
             [*flags, "--input_shape=image:-1,3,32,32", "--dynamic_batch_size=1,2,3,4"], tmp_path / "many"
         )
     )
-    # A block for the table of gears, and for each other gear's shape constant; for the choice, and its number.
+    # A block for the table of gears, and for each other gear's shape constant; for the choice, and
+    # its number.
     assert many[0] <= one[0] + 4 * 512
     assert many[1] <= one[1] + 2 * 512
 
