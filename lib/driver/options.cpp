@@ -185,7 +185,7 @@ std::vector<std::vector<InputShape>> Options::fixed_shapes() const {
 
 PassContext Options::pass_context(bool read_all_weights) const {
   return {chip != nullptr ? chip->family : nullptr, precision.value_or(Precision::origin), auto_keep_dtype,
-          read_all_weights};
+          read_all_weights, !compiles_ourselves()};
 }
 
 Options parse_options(Arguments arguments, std::string command, Messages& messages) {

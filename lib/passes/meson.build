@@ -1,4 +1,15 @@
-sources += files('aipp.cpp', 'clean.cpp', 'convert.cpp', 'fuse_weights.cpp', 'gears.cpp',
-  'layout.cpp', 'moves.cpp', 'passes.cpp',
-                 'ports.cpp',
-  'precision.cpp', 'ranges.cpp', )
+sources += files(
+  'aipp.cpp',
+  'clean.cpp',
+  'convert.cpp',
+  'demands.cpp',
+  'fuse_weights.cpp',
+  'gears.cpp',
+  'layout.cpp',
+  'magnitude.cpp',
+  'moves.cpp',
+  'passes.cpp',
+  'ports.cpp',
+  'precision.cpp',
+  'ranges.cpp',
+)

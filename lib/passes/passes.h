@@ -37,6 +37,7 @@ struct PassContext {
   Precision precision = Precision::fp16;
   bool protect = true;            // keep in float32 what float16 would break
   bool read_all_weights = false;  // see suits_half()
+  bool for_vendor = false;        // whose kernels may lack float32
   bool verify_each = false;
   PrecisionLists lists;
 

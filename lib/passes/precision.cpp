@@ -95,7 +95,11 @@ class Narrowing {
       if (input != nullptr) consider(*input, kind_of(*input->producer) == Kind::boundary);
     }
     for (const Value& output : node.outputs) consider(output, true);
-    if (wide) context_.wide_nodes.push_back(node.name);
+    // Asking the vendor's compiler for a kernel that the chip lacks would fail a conversion that works
+    // without.
+    const bool lacks_kernel = context_.for_vendor && kind_of(node) == Kind::convolution &&
+                              context_.chip != nullptr && !context_.chip->float32_cube;
+    if (wide && !lacks_kernel) context_.wide_nodes.push_back(node.name);
     if (!reason.empty()) context_.causes.push_back({node.name, reason});
     return wide;
   }

@@ -1,79 +1,70 @@
 // Exact bounds are useless here: through a deep network they grow without limit. So this assumes what holds
-// for trained networks, that activations are of moderate size, and follows what the graph then does to them:
-// squares, long sums, exponentials, masks, epsilons, and constants that are far from 1.
+// for trained layers, that the activations between them are of moderate size, and follows what the graph then
+// does to them: squares, long sums, exponentials, masks, epsilons, and constants that are far from 1.
+// Before the first such layer and after the last, values may be pixels, boxes or prices, and float32 costs
+// little. There it assumes the worst.
 #include "passes/ranges.h"
 
 #include <cmath>
-#include <set>
 
 #include "ops/cube.h"
 #include "ops/op.h"
+#include "passes/demands.h"
+#include "passes/magnitude.h"
 
 namespace omforge {
 namespace {
 
 constexpr double ordinary_bound = 1024;  // of an activation that nothing is known about
-constexpr double headroom = 16;          // of the largest element over a typical one
-constexpr double tiny = 0x1p-10;         // below this, much of a tensor is subnormal in float16
+constexpr double headroom = 256;  // of the largest element over what inputs of size 1 would make typical
+constexpr double modest = 16;     // a constant beyond this, or below its inverse, tells of a scale
+constexpr double tiny = 0x1p-10;  // below this, much of a tensor is subnormal in float16
 constexpr double huge_weight = 0x1p13;
 constexpr int64_t most_elements_read = 1024;
 
 struct Estimate {
   double typical = 1;
   double bound = ordinary_bound;  // pessimistic
-  double least = 0;               // the epsilon that keeps it from zero, if any
+  double least = 0;               // the epsilon that keeps it from zero; of a constant, its smallest value
   bool inverse = false;           // large only where what it will multiply is small
+  double positive = 0;            // the typical size of the part that a Relu has already passed
 };
 
 constexpr Estimate unit{1, 1};
+constexpr Estimate unbounded{1, INFINITY};
 
-// Why a node wants an input in float32. Each reaches back to the last convolutions and products at most.
-enum class Need {
-  digits,
-  small_sums,  // beside an epsilon; it is squaring that makes them small
-  range,       // the constants that it meets suggest that it is out of float16's range
-};
+Estimate of_size(double typical) { return {typical, std::max(ordinary_bound, headroom * typical)}; }
 
-bool sums_products(const Node& node) {
-  const Kind kind = kind_of(node);
-  return kind == Kind::convolution || kind == Kind::product || kind == Kind::recurrent;
+// Trained layers and BatchNorm are taken to suit whatever they get, within reason.
+double settled(double typical) { return typical > tiny && typical < ordinary_bound ? 1 : typical; }
+
+Estimate inverted(const Estimate& x) {
+  return {1 / x.typical, x.least > 0 ? 1 / x.least : INFINITY, 0, true};
 }
 
-// Infinities are left out, since float16 has them too.
-Estimate measure(const Weight& weight) {
-  double sum_of_exponents = 0;
-  double count = 0;
-  float peak = 0;
-  for (const float value : weight.floats()) {
-    if (value == 0 || !std::isfinite(value)) continue;
-    peak = std::max(peak, std::abs(value));
-    sum_of_exponents += (std::bit_cast<uint32_t>(value) >> 23) & 0xff;
-    ++count;
-  }
-  if (count == 0) return {1, 0};
-  // The geometric mean, which a few dead or wild channels do not move.
-  const double typical = weight.size() == 1
-                             ? peak
-                             : std::ldexp(1.5, static_cast<int>(std::lround(sum_of_exponents / count)) - 127);
-  return {std::min<double>(typical, peak), peak};
+// Half of what has either sign goes.
+Estimate rectified(const Estimate& x, double bound) {
+  const double typical = std::sqrt((x.typical * x.typical + x.positive * x.positive) / 2);
+  return {.typical = typical, .bound = bound, .positive = typical};
 }
 
-// A low guess at a weight's typical magnitude, from both its ends, whose pages parsing has already touched.
-double sampled_magnitude(const Weight& weight) {
-  constexpr int64_t run = 9;
-  const int64_t size = weight.size();
-  double least = INFINITY;
-  for (const int64_t first : {int64_t{0}, size - run}) {
-    std::array<double, run> samples{};
-    for (int64_t i = 0; i < run && size >= run; ++i)
-      samples[i] = std::fmin(std::abs(weight.at(first + i)), INFINITY);
-    std::ranges::nth_element(samples, samples.begin() + run / 2);
-    least = std::min(least, samples[run / 2]);
-  }
-  return least;
+// By products and roots alone, which give the same bits on every machine.
+Estimate raised(const Estimate& x, double exponent) {
+  if (!(std::abs(exponent) <= 16)) return unbounded;
+  if (exponent < 0) return inverted(raised(x, -exponent));
+  if (exponent < 1) return {std::sqrt(x.typical), std::sqrt(x.bound), std::sqrt(x.least)};
+  if (exponent == 1) return x;
+  const Estimate rest = raised(x, std::ceil(exponent) - 1);
+  return {rest.typical * x.typical, rest.bound * x.bound};
 }
 
 bool is_trusted(const Weight& weight) { return weight.size() > most_elements_read; }
+bool varies(const Value* value) { return value != nullptr && value->constant() == nullptr; }
+
+const Weight* scalar(const Node& node, size_t slot) {
+  const Weight* weight = node.input(slot)->constant();
+  return weight != nullptr && weight->size() == 1 ? weight : nullptr;
+}
 
 // Whether a root, reciprocal or logarithm of the value is taken, perhaps after a reshape or a broadcast.
 bool must_not_be_zero(const Value& value, int moves_followed = 2) {
@@ -90,85 +81,114 @@ bool must_not_be_zero(const Value& value, int moves_followed = 2) {
 class Analysis {
  public:
   Analysis(const Graph& graph, bool read_all)
-      : graph_(graph), read_all_(read_all), estimates_(graph.value_count()), misfits_(graph.value_count()) {}
+      : graph_(graph),
+        read_all_(read_all),
+        feeds_weights_(feeds_weights(graph)),
+        learned_(graph.value_count()),
+        estimates_(graph.value_count()),
+        misfits_(graph.value_count()) {}
 
   std::vector<Misfit> run() && {
     follow(graph_);
-    spread_demands();
+    spread_demands(
+        graph_, std::move(demands_), [&](const Demand& demand) { return reaches(demand); }, misfits_);
     return std::move(misfits_);
   }
 
  private:
+  const Estimate& in(const Node& node, size_t slot) const { return estimates_[node.input(slot)->id]; }
+  bool at_edge(const Value& value) const { return !learned_[value.id] || !feeds_weights_[value.id]; }
+  bool at_edge(const Node& node) const { return at_edge(*node.output()); }
+
+  bool reaches(const Demand& demand) const {
+    const Value& value = *demand.value;
+    const Node& producer = *value.producer;
+    switch (demand.need) {
+      case Need::extremes:
+        return estimates_[value.id].typical < tiny * modest || estimates_[value.id].typical > modest;
+      case Need::edge_digits: return at_edge(value);
+      case Need::terms:
+        return at_edge(value) && !(sums_products(producer) && learned_[producer.input(0)->id]);
+      default: return true;
+    }
+  }
+
   void follow(const Graph& graph) {
     for (const Node& node : graph) {
+      if (node.outputs.empty()) continue;
+      note_learning(node);
       if (!node.subgraphs.empty()) {
         follow_subgraphs(node);
-        continue;
-      }
-      current_ = &node;
-      if (node.outputs.empty() || node.output()->type.dtype != DType::f32) {
-        if (kind_of(node) == Kind::cast && is_integer(node.output()->type.dtype))
-          demand(node.input(0), "it is rounded to whole numbers");
-        continue;
-      }
-      const Estimate estimate = estimate_of(node);
-      if (node.is("TopK")) demand(node.input(0), "rounding would change the order of its values");
-      for (const Value& output : node.outputs) {
-        estimates_[output.id] = estimate;
-        judge(node, output);
+      } else if (node.output()->type.dtype != DType::f32) {
+        guard_decision(node);
+      } else {
+        const Estimate estimate = estimate_of(node);
+        for (const Value& output : node.outputs) estimates_[output.id] = estimate;
+        judge(node);
       }
     }
   }
+
+  // A value is learned once weights have gone into it.
+  void note_learning(const Node& node) {
+    const auto brings_weights = [&](const Value* input) {
+      if (input == nullptr) return false;
+      return varies(input) ? learned_[input->id] : is_float(input->type.dtype) && reads_table(node);
+    };
+    if (std::ranges::none_of(node.inputs(), brings_weights)) return;
+    for (const Value& output : node.outputs) learned_[output.id] = true;
+  }
+
+  static bool reads_table(const Node& node) { return sums_products(node) || node.is("GatherV2"); }
 
   // What a loop carries from round to round may grow, and its rounding errors would add up.
   void follow_subgraphs(const Node& node) {
     const bool is_loop = node.is("While");
     for (const Value& output : node.outputs) {
       const bool carried = is_loop && !node.subgraphs[1].outputs()[output.index]->producer->is("Data");
-      estimates_[output.id] = !is_loop  ? Estimate{0, 0}
-                              : carried ? Estimate{1, INFINITY}
-                                        : in(node, output.index);
+      estimates_[output.id] = !is_loop ? Estimate{0, 0} : carried ? unbounded : in(node, output.index);
     }
     for (const Graph& subgraph : node.subgraphs) {
-      size_t slot = 0;
+      size_t slot = is_loop ? 0 : 1;
       for (const Value* input : subgraph.inputs()) {
-        estimates_[input->id] = is_loop ? estimates_[node.outputs[slot].id] : in(node, slot + 1);
-        ++slot;
+        estimates_[input->id] = is_loop ? estimates_[node.outputs[slot].id] : in(node, slot);
+        learned_[input->id] = learned_[node.input(slot++)->id];
       }
       follow(subgraph);
       for (size_t i = 0; i < node.outputs.size() && !is_loop; ++i) {
-        Estimate& so_far = estimates_[node.outputs[i].id];
-        so_far = std::max(so_far, estimates_[subgraph.outputs()[i]->id],
-                          [](const Estimate& a, const Estimate& b) { return a.bound <= b.bound; });
+        const size_t result = subgraph.outputs()[i]->id;
+        if (estimates_[result].bound >= estimates_[node.outputs[i].id].bound)
+          estimates_[node.outputs[i].id] = estimates_[result];
+        if (learned_[result]) learned_[node.outputs[i].id] = true;
       }
     }
-    for (const Value& output : node.outputs) {
-      if (output.type.dtype == DType::f32) judge(node, output);
+    judge(node);
+  }
+
+  // A whole number or a truth value is either right or wrong.
+  void guard_decision(const Node& node) {
+    if (is_float(node.output()->type.dtype)) return;
+    if (kind_of(node) == Kind::cast) return demand(node, 0, "it is rounded to whole numbers");
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      if (varies(node.input(slot)))
+        demand(node, slot, "rounding would make close values equal", Need::edge_digits);
     }
   }
 
-  const Estimate& in(const Node& node, size_t slot) const { return estimates_[node.input(slot)->id]; }
-
-  static const Weight* scalar(const Node& node, size_t slot) {
-    const Weight* weight = node.input(slot)->constant();
-    return weight != nullptr && weight->size() == 1 ? weight : nullptr;
-  }
-
-  // A constant is judged by its size alone: whether a small one matters depends on what uses it.
-  void judge(const Node& node, const Value& value) {
-    const Estimate& estimate = estimates_[value.id];
-    std::string_view reason;
-    if (estimate.bound > half_max)
-      reason = "its values can exceed 65504";
-    else if (estimate.typical < tiny / headroom && !node.weight)
-      reason = "its values are too small for float16";
-    else if (estimate.least > 0 && estimate.least < half_min_normal)
-      reason = "its epsilon is too small for float16";
-    if (reason.empty()) return;
-    const auto inherited = [&](const Value* input) {
-      return input != nullptr && input->constant() == nullptr && misfits_[input->id].wide;
-    };
-    mark(value, std::ranges::any_of(node.inputs(), inherited) ? "" : reason);
+  // A small value does no harm by itself, so that is left to the nodes that amplify it.
+  void judge(const Node& node) {
+    const auto inherited = [&](const Value* input) { return varies(input) && misfits_[input->id].wide; };
+    for (const Value& value : node.outputs) {
+      const Estimate& estimate = estimates_[value.id];
+      const bool lost_epsilon = !node.weight && estimate.least > 0 && estimate.least < half_min_normal;
+      if (value.type.dtype != DType::f32 || (estimate.bound <= half_max && !lost_epsilon)) continue;
+      const std::string_view reason =
+          lost_epsilon ? "its epsilon is too small for float16" : "its values can exceed 65504";
+      mark(value, std::ranges::any_of(node.inputs(), inherited) ? "" : reason);
+      // Growth from layer to layer: with larger inputs than assumed, it overflows sooner.
+      if (sums_products(node) && headroom * estimate.typical > half_max)
+        demands_.push_back({&value, Need::extremes});
+    }
   }
 
   void mark(const Value& value, std::string_view reason) {
@@ -177,28 +197,19 @@ class Analysis {
     if (misfit.reason.empty()) misfit.reason = reason;
   }
 
-  // Asks that the node at hand gets an input in float32, computed in float32 from as far back as matters.
-  void demand(const Value* value, std::string_view reason, Need need = Need::digits) {
-    if (value->type.dtype != DType::f32) return;
-    Misfit& own = misfits_[current_->output()->id];
+  // Asks that a node works in float32, on an input that was computed so from as far back as matters.
+  void demand(const Node& node, size_t slot, std::string_view reason, Need need = Need::digits) {
+    const Value* const input = node.input(slot);
+    if (input->type.dtype != DType::f32) return;
+    Misfit& own = misfits_[node.output()->id];
     own.precise = true;
-    if (own.reason.empty()) own.reason = reason;
-    demands_.push_back({value, need});
+    if (own.reason.empty() && !misfits_[input->id].wide) own.reason = reason;
+    demands_.push_back({input, need});
   }
 
-  void spread_demands() {
-    std::set<std::pair<size_t, Need>> seen;
-    while (!demands_.empty()) {
-      const auto [value, need] = demands_.back();
-      demands_.pop_back();
-      if (value->type.dtype != DType::f32 || !seen.emplace(value->id, need).second) continue;
-      (need == Need::range ? misfits_[value->id].wide : misfits_[value->id].precise) = true;
-      const Node& node = *value->producer;
-      const bool squares = node.is("Square") || (node.is("Mul") && node.input(0) == node.input(1));
-      if (sums_products(node) || (squares && need == Need::small_sums)) continue;
-      for (const Value* input : node.inputs()) {
-        if (input != nullptr && input->constant() == nullptr) demands_.push_back({input, need});
-      }
+  void amplifies(const Node& node, size_t slot) {
+    if (varies(node.input(slot)) && in(node, slot).typical < tiny) {
+      demand(node, slot, "it amplifies values that are too small for float16", Need::extremes);
     }
   }
 
@@ -208,32 +219,27 @@ class Analysis {
       case Kind::cast: return cast(node);
       case Kind::elementwise: return elementwise(node);
       case Kind::reduce: return reduce(node);
-      case Kind::normalize: return node.is("SoftmaxV2") ? unit : Estimate{};
-      case Kind::sample: demand(node.input(1), "coordinates need all their digits"); return in(node, 0);
-      case Kind::recurrent: return recurrent(node);
+      case Kind::normalize: return normalize(node);
+      case Kind::sample: demand(node, 1, "coordinates need all their digits"); return in(node, 0);
+      // The usual gates keep the results within 1. Others may let them grow from step to step.
+      case Kind::recurrent: return node.attr<std::string>("gate_functions").empty() ? Estimate{} : unbounded;
       case Kind::convolution:
       case Kind::product: return sum_of_products(node);
-      default: return node.has_attr("reduction") ? scattered(node) : largest_input(node);
+      default: return move(node);
     }
   }
 
-  Estimate scattered(const Node& node) {
-    const auto& reduction = node.attr<std::string>("reduction");
-    if (reduction == "add" || reduction == "mul")
-      mark(*node.output(), "it keeps running totals in its result");
-    return largest_input(node);
-  }
-
   Estimate constant(const Value& value) const {
-    const auto is_table = [](const Use& use) { return sums_products(*use.node) || use.node->is("GatherV2"); };
-    const bool trusted =
-        !read_all_ && is_trusted(*value.constant()) && std::ranges::all_of(value.uses, is_table);
-    if (trusted) return unit;
-    const Estimate measured = measure(*value.constant());
+    const Weight& weight = *value.constant();
+    const bool is_table = is_trusted(weight) && std::ranges::all_of(value.uses, [](const Use& use) {
+                            return reads_table(*use.node);
+                          });
+    if (is_table && !read_all_) return unit;
     // What would have been trusted rightly counts the same either way, so reading it changes nothing else.
-    const bool usual = std::ranges::all_of(value.uses, is_table) &&
-                       suits_half(*value.constant(), static_cast<float>(measured.bound));
-    return usual && is_trusted(*value.constant()) ? unit : measured;
+    const Magnitude size = measure(weight);
+    return is_table && suits_half(weight, static_cast<float>(size.peak))
+               ? unit
+               : Estimate{size.typical, size.peak, size.least};
   }
 
   Estimate largest_input(const Node& node) const {
@@ -242,13 +248,28 @@ class Analysis {
       if (input == nullptr || input->type.dtype != DType::f32) continue;
       const Estimate& other = estimates_[input->id];
       // The ordinary constants in a sum or a maximum say little about what it is usually like.
-      const bool telling =
-          input->constant() == nullptr || other.bound > ordinary_bound || node.is("GatherV2");
+      const bool telling = varies(input) || other.bound > ordinary_bound || node.is("GatherV2");
       result = {std::max(result.typical, telling ? other.typical : 0), std::max(result.bound, other.bound),
-                std::max(result.least, other.least), result.inverse || other.inverse};
+                std::max(result.least, varies(input) ? other.least : 0), result.inverse || other.inverse};
     }
     if (result.typical == 0) result.typical = 1;
     return result;
+  }
+
+  Estimate move(const Node& node) {
+    if (node.is("TopK")) demand(node, 0, "rounding would change the order of its values");
+    const std::string reduction = node.has_attr("reduction") ? node.attr<std::string>("reduction") : "";
+    if (reduction == "add" || reduction == "mul")
+      mark(*node.output(), "it keeps running totals in its result");
+    return largest_input(node);
+  }
+
+  Estimate normalize(const Node& node) {
+    if (!learned_[node.output()->id])
+      demand(node, 0, "its inputs may differ little from their mean", Need::terms);
+    if (node.is("SoftmaxV2")) return unit;
+    amplifies(node, 0);
+    return {};
   }
 
   Estimate cast(const Node& node) {
@@ -260,11 +281,6 @@ class Analysis {
     return is_float(from) ? Estimate{} : Estimate{1, 0x1p31};  // float16 counts exactly only up to 2048
   }
 
-  // The usual gates keep the results within 1. Others may let them grow from step to step.
-  static Estimate recurrent(const Node& node) {
-    return node.attr<std::string>("gate_functions").empty() ? Estimate{} : Estimate{1, INFINITY};
-  }
-
   Estimate reduce(const Node& node) {
     const Estimate& x = in(node, 0);
     if (node.has_attr("exclusive")) {
@@ -274,86 +290,98 @@ class Analysis {
     const auto count = static_cast<double>(node.input_type(0).size()) /
                        std::max(static_cast<double>(node.output()->type.size()), 1.0);
     if (node.is("ReduceSumD")) return {x.typical * std::sqrt(std::max(count, 1.0)), x.bound * count};
-    if (node.is("ReduceProdD")) return {1, INFINITY};
-    return x;
+    return node.is("ReduceProdD") ? unbounded : x;
   }
 
   Estimate sum_of_products(const Node& node) {
     const double root_depth = std::sqrt(static_cast<double>(depth_of(node)));
-    double typical = 1;
-    double gain = 1;
-    for (const size_t slot : {0, 1}) {
-      const Estimate& factor = in(node, slot);
-      if (const Weight* weight = node.input(slot)->constant()) {
-        if (factor.bound > 0 && factor.bound < tiny) {
-          gain *= factor.bound * root_depth;
-          demand(node.input(1 - slot), "its tiny weights suggest a very large input", Need::range);
-        } else if (const double sampled = sampled_magnitude(*weight) * root_depth; sampled > 8) {
-          gain *= sampled;
-        }
-      } else {
-        typical *= factor.typical;
-      }
+    Estimate result = varies(node.input(0)) && varies(node.input(1))
+                          ? correlation(node, root_depth)
+                          : layer(node, varies(node.input(0)) ? 0 : 1, root_depth);
+    if (node.input(2) == nullptr || in(node, 2).bound == 0) return result;
+    const Estimate& bias = in(node, 2);
+    result.typical = std::max(
+        result.typical, bias.bound > ordinary_bound ? bias.bound / headroom : std::min(bias.typical, 1.0));
+    result.bound = std::max(result.bound, 2 * bias.bound);
+    return result;
+  }
+
+  // Two activations may be alike, and their products then add up instead of cancelling.
+  Estimate correlation(const Node& node, double root_depth) const {
+    const Estimate& a = in(node, 0);
+    const Estimate& b = in(node, 1);
+    const double smaller = std::min(a.bound, b.bound);
+    const double alike =
+        at_edge(node) && smaller > 1 ? a.bound * b.bound * root_depth : 2 * root_depth * smaller;
+    Estimate result = of_size(settled(a.typical * b.typical));
+    if (alike > half_max) result.bound = std::max(result.bound, alike);
+    return result;
+  }
+
+  Estimate layer(const Node& node, size_t data_slot, double root_depth) {
+    const Estimate& x = in(node, data_slot);
+    const Estimate& weights = in(node, 1 - data_slot);
+    if (weights.bound > 0 && weights.bound < tiny) {
+      demand(node, data_slot, "its tiny weights suggest a very large input", Need::range);
+      return of_size(x.typical * weights.bound * root_depth);
     }
-    // A layer of ordinary gain is taken to have been trained for whatever it gets, within reason.
-    typical = gain == 1 && typical > tiny && typical < ordinary_bound ? 1 : typical * gain;
-    if (node.input(2) != nullptr)
-      typical = std::max(typical, in(node, 2).bound > ordinary_bound ? in(node, 2).bound / headroom : 0);
-    // Two activations may be alike, and their products then add up instead of cancelling.
-    const bool both_vary = node.input(0)->constant() == nullptr && node.input(1)->constant() == nullptr;
-    const double alike = both_vary ? 2 * root_depth * std::min(in(node, 0).bound, in(node, 1).bound) : 0;
-    return {typical, std::max({ordinary_bound, headroom * typical, alike > half_max ? alike : 0})};
+    const auto [size, even] = sample(*node.input(1 - data_slot)->constant());
+    const double gain = size * root_depth;
+    const double typical = gain > 0 && (even || gain > 8) ? x.typical * gain : settled(x.typical);
+    if (typical > modest * x.typical) amplifies(node, data_slot);
+    Estimate result = of_size(typical);
+    const bool is_raw = !learned_[node.input(data_slot)->id];  // as for a camera's matrix
+    if (is_raw && weights.bound > 4 * modest && at_edge(node))
+      result.bound = std::max(result.bound, x.bound * weights.bound);
+    return result;
   }
 
   Estimate scaled(const Node& node, size_t slot, const Estimate& factor) {
     const Estimate& x = in(node, slot);
-    if (factor.bound > 0 && factor.bound < half_min_normal) {
-      demand(node.input(slot), "its factor is too small for float16", Need::range);
-    } else if (factor.typical > half_max) {
-      demand(node.input(slot), "its factor is too large for float16");
-    }
     if (factor.bound == 0) return {};
+    const bool is_raw = !learned_[node.input(slot)->id];
+    if (factor.bound < half_min_normal || (is_raw && factor.least < tiny)) {
+      demand(node, slot, "its tiny factor suggests a very large input", Need::range);
+    } else if (factor.bound > half_max) {
+      demand(node, slot, "its factor is too large for float16");
+    }
+    if (factor.typical > modest) amplifies(node, slot);
     return {x.typical * factor.typical,
-            std::max(x.bound * factor.typical, std::min(x.bound, x.typical * headroom) * factor.bound),
+            std::max(x.bound * factor.typical, std::min(x.bound, x.typical * modest) * factor.bound),
             x.least * factor.typical, x.inverse};
   }
 
   Estimate product_of(const Node& node) {
     const Estimate& a = in(node, 0);
     const Estimate& b = in(node, 1);
-    if (node.input(0)->constant() != nullptr) return scaled(node, 1, a);
-    if (node.input(1)->constant() != nullptr) return scaled(node, 0, b);
-    if (node.input(0) == node.input(1)) return raised(a, 2);
+    if (!varies(node.input(0))) return scaled(node, 1, a);
+    if (!varies(node.input(1))) return scaled(node, 0, b);
+    if (node.input(0) == node.input(1)) return power_of(node, 2);
     const double typical = a.typical * b.typical;
+    if (a.typical > modest) amplifies(node, 1);
+    if (b.typical > modest) amplifies(node, 0);
     if (a.inverse || b.inverse) return {typical, ordinary_bound * typical};
+    if (at_edge(node) || std::min(a.bound, b.bound) <= 1) return {typical, a.bound * b.bound};
     return {typical, std::max(a.bound * b.typical, b.bound * a.typical)};
   }
 
-  static Estimate raised(const Estimate& x, double exponent) {
-    // By squaring and roots alone, which give the same bits on every machine.
-    if (exponent < 0) return inverted(raised(x, -exponent));
-    if (exponent > 16) return {1, INFINITY};
-    if (exponent < 1) return {std::sqrt(x.typical), std::sqrt(x.bound), std::sqrt(x.least)};
-    if (exponent == 1) return x;
-    const Estimate rest = raised(x, std::ceil(exponent) - 1);
-    return {rest.typical * x.typical, rest.bound * x.bound};
-  }
-
-  static Estimate inverted(const Estimate& x) {
-    return {1 / x.typical, x.least > 0 ? 1 / x.least : INFINITY, 0, true};
+  Estimate power_of(const Node& node, double exponent) {
+    if (exponent < 1) amplifies(node, 0);
+    if (exponent < 0) demand(node, 0, "it divides by values that may be small", Need::small_sums);
+    return raised(in(node, 0), exponent);
   }
 
   Estimate quotient_of(const Node& node) {
     const Estimate& b = in(node, 1);
-    if (const Weight* divisor = node.input(1)->constant()) {
-      Floats reciprocals = divisor->floats();
-      for (float& value : reciprocals) value = 1 / value;
-      const Estimate factor = measure(Weight::list(std::move(reciprocals)));
-      if (factor.bound > 1 / half_min_normal) mark(*node.input(1), "its values are too small for float16");
-      return scaled(node, 0, factor);
+    if (!varies(node.input(1))) {
+      if (b.bound == 0) return unbounded;
+      return scaled(node, 0, {1 / b.typical, 1 / b.least, 1 / b.bound});
     }
+    demand(node, 1, "it divides by values that may be small", Need::small_sums);
+    amplifies(node, 0);
+    amplifies(node, 1);
     const double typical = in(node, 0).typical / b.typical;
-    return {typical, ordinary_bound * typical};
+    return {typical, at_edge(node) ? INFINITY : ordinary_bound * typical};
   }
 
   // A small positive number that is added, or that is the lower limit, is there to keep a value from zero.
@@ -362,69 +390,106 @@ class Analysis {
       const Weight* epsilon = scalar(node, slot);
       if (epsilon == nullptr || !(epsilon->at(0) > 0) || !must_not_be_zero(*node.output())) continue;
       result.least = std::max(result.least, epsilon->at(0));
-      if (result.least < half_min_normal) demand(node.input(1 - slot), "", Need::small_sums);
+      if (result.least < half_min_normal) demand(node, 1 - slot, "", Need::small_sums);
     }
     return result;
   }
 
+  // At the edges, terms may be far larger than what is left of them, as coordinates are than a box's width.
+  void guard_cancellation(const Node& node) {
+    if (!at_edge(node)) return;
+    const bool both_vary = varies(node.input(0)) && varies(node.input(1));
+    const bool centres = learned_[node.output()->id] && kind_of(*node.input(1)->producer) == Kind::reduce;
+    const auto large_offset = [&](size_t slot) {
+      return !varies(node.input(slot)) && in(node, slot).bound > modest;
+    };
+    if (!(both_vary ? node.is("Sub") && !centres : large_offset(0) || large_offset(1))) return;
+    for (const size_t slot : {0, 1}) demand(node, slot, "its terms may nearly cancel", Need::terms);
+  }
+
+  Estimate sum_of(const Node& node) {
+    guard_cancellation(node);
+    Estimate result = largest_input(node);
+    const Estimate& a = in(node, 0);
+    const Estimate& b = in(node, 1);
+    if (!varies(node.input(0)) || !varies(node.input(1))) {
+      result.bound = std::max(result.bound, 4 * (varies(node.input(0)) ? b : a).bound);
+    } else if (node.is("Add")) {
+      result.typical = std::sqrt(a.typical * a.typical + b.typical * b.typical);
+      result.positive = std::max(a.positive, b.positive);
+      if (result.bound >= ordinary_bound) result.bound = std::max(result.bound, headroom * result.typical);
+    }
+    return node.is("Add") ? guarded(node, result) : result;
+  }
+
+  // Mostly a BatchNorm. Its offset is the mean in units of the spread, so a large one costs digits.
+  Estimate affine(const Node& node) {
+    Estimate result = of_size(settled(product_of(node).typical));
+    if (!varies(node.input(2)) && in(node, 2).bound > modest)
+      demand(node, 0, "its terms may nearly cancel", Need::terms);
+    result.bound = std::max(result.bound, in(node, 2).bound);
+    return result;
+  }
+
   Estimate elementwise(const Node& node) {
+    const Estimate& x = in(node, 0);
     const auto limited = [&](double limit) {
-      return Estimate{std::min(in(node, 0).typical, limit > 0 ? limit : 1), limit};
+      return Estimate{std::min(x.typical, limit > 0 ? limit : 1), limit};
     };
     using enum Function;
     switch (def_of(node).function) {
       case sigmoid:
-      case hard_sigmoid:
+      case hard_sigmoid: return {0.6, 1};
+      case sign: amplifies(node, 0); return unit;
       case softsign:
-      case sign: return unit;
       case Function::tanh:
       case Function::erf: return limited(1);
+      case relu:
+      case leaky_relu:
+      case prelu:
+      case hard_swish: return rectified(x, largest_input(node).bound);
+      case relu6: return limited(6);
       case Function::sin:
       case Function::cos:
-      case Function::tan: demand(node.input(0), "an angle needs all its digits"); return unit;
+      case Function::tan: demand(node, 0, "an angle needs all its digits"); return unit;
       case Function::floor:
       case Function::ceil:
       case Function::round:
       case modulo:
-      case floor_modulo: demand(node.input(0), "it is rounded to whole numbers"); return largest_input(node);
+      case floor_modulo: demand(node, 0, "it is rounded to whole numbers"); return largest_input(node);
       case Function::log:
       case Function::log1p:
-        demand(node.input(0), "its logarithm is taken, so its small values count");
+        amplifies(node, 0);
+        demand(node, 0, "its logarithm is taken, so its small values count");
         return {};
       case Function::exp:
       case Function::expm1:
       case Function::sinh:
-      case Function::cosh: return {1, in(node, 0).bound < 7 ? ordinary_bound : INFINITY};
-      case relu6: return limited(6);
+      case Function::cosh: return x.bound < 7 ? Estimate{} : unbounded;
       case clip: return guarded(node, limited(std::max(in(node, 1).bound, in(node, 2).bound)));
-      case add:
       case maximum: return guarded(node, largest_input(node));
-      case square: return raised(in(node, 0), 2);
-      case Function::sqrt: return raised(in(node, 0), 0.5);
-      case rsqrt: return raised(in(node, 0), -0.5);
-      case reciprocal: return inverted(in(node, 0));
-      case power:
-        return scalar(node, 1) != nullptr && std::isfinite(scalar(node, 1)->at(0))
-                   ? raised(in(node, 0), scalar(node, 1)->at(0))
-                   : Estimate{1, INFINITY};
+      case add:
+      case subtract: return sum_of(node);
+      case square: return power_of(node, 2);
+      case Function::sqrt: return power_of(node, 0.5);
+      case rsqrt: return power_of(node, -0.5);
+      case reciprocal: return power_of(node, -1);
+      case power: return scalar(node, 1) != nullptr ? power_of(node, scalar(node, 1)->at(0)) : unbounded;
       case Function::multiply: return product_of(node);
       case Function::divide: return quotient_of(node);
-      case multiply_add: {  // mostly a BatchNorm, whose result is of ordinary size
-        const double typical = product_of(node).typical;
-        return {typical > tiny && typical < ordinary_bound ? 1 : typical,
-                std::max({ordinary_bound, headroom * typical, in(node, 2).bound})};
-      }
-      case batch_norm: return {};
+      case multiply_add: return affine(node);
+      case batch_norm: demand(node, 0, "its statistics are not known while converting"); return {};
       default: return largest_input(node);
     }
   }
 
   const Graph& graph_;
   bool read_all_;
+  std::vector<bool> feeds_weights_;  // these four are by value
+  std::vector<bool> learned_;
   std::vector<Estimate> estimates_;
   std::vector<Misfit> misfits_;
-  const Node* current_ = nullptr;
-  std::vector<std::pair<const Value*, Need>> demands_;
+  std::vector<Demand> demands_;
 };
 
 }  // namespace

@@ -31,6 +31,15 @@ MODELS = {
         "If",
         [[np.array(flag), X] for flag in (True, False)],
     ),
+    "a logarithm in a branch, of small values from outside": (
+        """(bool c, float[3,4] x) => (float[3,4] y) <float k = {9.0}> {
+            steep = Mul(x, k)
+            chances = Softmax<axis = 0>(steep)
+            y = If(c) <then_branch = t () => (float[3,4] p) { p = Log(chances) },
+                       else_branch = e () => (float[3,4] p) { p = Neg(x) }> }""",
+        "If",
+        [[np.array(True), X]],
+    ),
     "a loop that swaps its values": (
         """(int64 n, float[3,4] x) => (float[3,4] y, float[3,4] z) {
             t = Tanh(x)

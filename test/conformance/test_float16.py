@@ -106,9 +106,64 @@ def gram_matrix_of_pixels(net):
     return net.Div(net.MatMul(x, net.Transpose(x)), 4096.0)
 
 
+def area_of_boxes(net):
+    corners = net.input(np.abs(net.normal(50, 4, scale=400)))
+    sides = net.Sub(net.Slice(corners, [2], [4], [1]), net.Slice(corners, [0], [2], [1]))
+    return net.Mul(net.Slice(sides, [0], [1], [1]), net.Slice(sides, [1], [2], [1]))
+
+
+def standardised_table(net):
+    mean, spread = np.float32([2015, 37.7, 60000, 1]), np.float32([3, 0.05, 9000, 1])
+    x = net.input(mean + spread * net.normal(16, 4))
+    return net.MatMul(net.Div(net.Sub(x, mean), spread), net.filter(4, 4))
+
+
+def local_variance_of_pixels(net):
+    x = net.input(200 + net.normal(1, 1, 16, 16, scale=3))
+    box = np.full((1, 1, 7, 7), 1 / 49, np.float32)
+    mean = net.Conv(x, box)
+    return net.Sub(net.Conv(net.Mul(x, x), box), net.Mul(mean, mean))
+
+
+def untrained_residual_network(net):
+    x = net.Relu(net.input(net.normal(1, 32, 6, 6)))
+    for _ in range(33):
+        inner = net.Relu(net.Conv(x, net.filter(32, 32, 1, 1, scale=1.41)))
+        x = net.Relu(net.Add(x, net.Conv(inner, net.filter(32, 32, 1, 1, scale=1.41))))
+    return x
+
+
+def fading_then_normalised(net):
+    x = net.input(net.normal(1, 32, 6, 6))
+    for _ in range(22):
+        x = net.Relu(net.Conv(x, net.filter(32, 32, 1, 1, scale=0.577)))
+    return net.LpNormalization(net.Flatten(x))
+
+
+def best_of_saturated_scores(net):
+    return net.ArgMax(net.Sigmoid(net.input(7 + net.normal(100, 10, scale=2))), axis=1)
+
+
+def odds(net):
+    chance = net.Sigmoid(net.input(net.normal(100, scale=4)))
+    return net.Div(chance, net.Sub(1.0, chance))
+
+
+def softmax_of_large_inputs(net):
+    return net.Softmax(net.input(10000 + net.normal(4, 10)))
+
+
 @pytest.mark.parametrize(
     "build",
     [
+        area_of_boxes,
+        standardised_table,
+        local_variance_of_pixels,
+        untrained_residual_network,
+        fading_then_normalised,
+        best_of_saturated_scores,
+        odds,
+        softmax_of_large_inputs,
         layer_norm_of_large_values,
         unit_length_of_small_values,
         inverse_root_of_zero,
