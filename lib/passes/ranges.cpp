@@ -478,7 +478,11 @@ class Analysis {
       case Function::multiply: return product_of(node);
       case Function::divide: return quotient_of(node);
       case multiply_add: return affine(node);
-      case batch_norm: demand(node, 0, "its statistics are not known while converting"); return {};
+      case batch_norm:
+        if (std::ranges::any_of(node.inputs().subspan(1), varies)) {
+          demand(node, 0, "its statistics are not known while converting");
+        }
+        return {};
       default: return largest_input(node);
     }
   }

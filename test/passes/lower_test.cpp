@@ -54,10 +54,10 @@ TEST_CASE("only the chain that needs float32 keeps it") {
   CHECK(lowered(R"(
       in x: float32[2,8]; const eps: float32[] = [1e-12]
       r = Tanh(x); n = Neg(x); s = Square(n); m = ReduceMeanD(s) axes=[1] keep_dims=true; e = Add(m, eps)
-      q = Sqrt(e); d = RealDiv(r, q); y = Relu(d); out y)") ==
+      q = Sqrt(e); d = RealDiv(r, q); t = Tanh(d); y = Relu(t); out y)") ==
         Nodes{"Cast float16[2,8]", "Tanh float16[2,8]", "Neg float16[2,8]", "Cast float32[2,8]",
               "Square float32[2,8]", "ReduceMeanD float32[2,1]", "Add float32[2,1]", "Sqrt float32[2,1]",
-              "Cast float32[2,8]", "RealDiv float32[2,8]", "Cast float16[2,8]", "Relu float16[2,8]",
+              "Cast float32[2,8]", "RealDiv float32[2,8]", "Tanh float32[2,8]", "Cast float16[2,8]", "Relu float16[2,8]",
               "Cast float32[2,8]"});
 }
 
