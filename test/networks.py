@@ -66,10 +66,14 @@ class Network:
         onnx.save(self.model(outputs), path)
         return path
 
-    def check(self, folder: Path, precision: harness.Precision, *outputs: str, flags: Sequence[str] = ()) -> Path:
+    def check(
+        self, folder: Path, precision: harness.Precision, *outputs: str, flags: Sequence[str] = ()
+    ) -> Path:
         """Converts and runs the network, and requires ONNX Runtime's numbers. Returns the converted file."""
         model = self.save(folder, *outputs)
-        om = harness.convert([f"--model={model}", "--framework=5", *precision.flags, *flags], folder / "model")
+        om = harness.convert(
+            [f"--model={model}", "--framework=5", *precision.flags, *flags], folder / "model"
+        )
         arrays = list(self.inputs.values())
         harness.assert_close(harness.run(om, arrays), harness.reference(model, arrays), precision.limit)
         return om

@@ -52,7 +52,7 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
   for (size_t gear = 0; gear < gears.size(); ++gear) {
     if (std::optional<Error>& error = errors[gear]) {
       if (error->has_place()) error->within("gear " + join(options.gears.values[gear], ","));
-      throw *error;
+      throw Error(*error);
     }
     branches.push_back(std::move(gears[gear].model.graph));
   }

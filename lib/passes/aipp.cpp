@@ -8,8 +8,6 @@
 namespace omforge {
 namespace {
 
-constexpr Code bad_aipp{10052};
-
 // Applications and the runtime look for these names.
 constexpr std::string_view settings_name = "ascend_dynamic_aipp_data";
 constexpr auto mode_note = "_data_related_aipp_mode";
@@ -225,7 +223,7 @@ void note_free_dims(Node& data, Format format) {
 }  // namespace
 
 void refuse_aipp(std::string_view what, std::string fix) {
-  throw Error(bad_aipp, fmt::format("--insert_op_conf: {}", what), std::move(fix));
+  throw Error(Code::bad_aipp, fmt::format("--insert_op_conf: {}", what), std::move(fix));
 }
 
 void insert_aipp(Graph& graph, std::span<const AippBlock> blocks, Format format) {

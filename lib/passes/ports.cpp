@@ -8,8 +8,6 @@
 namespace omforge {
 namespace {
 
-constexpr Code half_input_with_aipp{10034};
-
 void make_half(Graph& graph, const std::string& name) {
   const auto input =
       std::ranges::find_if(graph, [&](const Node& node) { return node.is("Data") && node.name == name; });
@@ -21,7 +19,8 @@ void make_half(Graph& graph, const std::string& name) {
                     join(graph.inputs(), ", ", [](const Value* value) { return value->producer->name; }));
   }
   if (input->notes.contains("_data_related_aipp_mode")) {
-    throw Error(half_input_with_aipp, fmt::format("--input_fp16_nodes names \"{}\", which AIPP reads", name),
+    throw Error(Code::half_input_with_aipp,
+                fmt::format("--input_fp16_nodes names \"{}\", which AIPP reads", name),
                 "leave it out: AIPP takes uint8");
   }
   Value* const value = input->output();

@@ -18,7 +18,9 @@ ARGS = [*SAMPLE_ARGS, *FP16.flags]
 
 
 def check_sample(om):
-    harness.assert_close(harness.run(om, [SAMPLE_INPUT]), harness.reference(SAMPLE, [SAMPLE_INPUT]), FP16.limit)
+    harness.assert_close(
+        harness.run(om, [SAMPLE_INPUT]), harness.reference(SAMPLE, [SAMPLE_INPUT]), FP16.limit
+    )
 
 
 def test_banners_and_summary(tmp_path):
@@ -44,7 +46,9 @@ def test_every_chip_gives_the_right_numbers(data, tmp_path):
     chips = [row["soc_version"] for row in csv.DictReader(rows, delimiter="\t")]
     assert len(chips) == 45
     for chip in [*chips, "Ascend910", "Ascend710", "OPTG"]:
-        check_sample(harness.convert([*SAMPLE_ARGS, f"--soc_version={chip}", "--kernels=none"], tmp_path / chip))
+        check_sample(
+            harness.convert([*SAMPLE_ARGS, f"--soc_version={chip}", "--kernels=none"], tmp_path / chip)
+        )
 
 
 def test_the_sample_is_folded_and_blocked(tmp_path):
@@ -79,11 +83,18 @@ def test_applications_see_the_model_s_ports(tmp_path):
     a = net.input(net.normal(2, 3), "b:0")
     net.input(np.array(5, np.int32), "unused")
     y = net.Relu(a)
-    om = net.check(tmp_path, FP16, y, a, net.Identity(y), net.Shape(y), flags=["--input_shape= b:0 : 2, 3;unused:"])
+    om = net.check(
+        tmp_path, FP16, y, a, net.Identity(y), net.Shape(y), flags=["--input_shape= b:0 : 2, 3;unused:"]
+    )
     facts = json.loads(harness.succeed(harness.OMTOOL, "inspect", "--json", om).stdout)
     assert [(port["name"], port["dims"]) for port in facts["inputs"]] == [("b:0", [2, 3]), ("unused", [])]
     names = [port["name"] for port in facts["outputs"]]
-    assert names == ["Relu_0:0:Relu_0_out", "b:0:0:b:0", "Identity_1:0:Identity_1_out", "Shape_2:0:Shape_2_out"]
+    assert names == [
+        "Relu_0:0:Relu_0_out",
+        "b:0:0:b:0",
+        "Identity_1:0:Identity_1_out",
+        "Shape_2:0:Shape_2_out",
+    ]
 
 
 def reversed_nodes(model):
@@ -102,7 +113,9 @@ def one_name_for_all_nodes(model):
 
 def initializers_among_inputs(model):
     for tensor in model.graph.initializer:
-        model.graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
+        model.graph.input.append(
+            onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        )
 
 
 def listed_values(model):
@@ -117,7 +130,14 @@ def unused_custom_node(model):
 
 @pytest.mark.parametrize(
     "quirk",
-    [reversed_nodes, unnamed_nodes, one_name_for_all_nodes, initializers_among_inputs, listed_values, unused_custom_node],
+    [
+        reversed_nodes,
+        unnamed_nodes,
+        one_name_for_all_nodes,
+        initializers_among_inputs,
+        listed_values,
+        unused_custom_node,
+    ],
 )
 def test_files_as_exporters_write_them(tmp_path, quirk):
     model = onnx.load(SAMPLE)

@@ -22,7 +22,9 @@ def net(tmp_path):
 
 
 def convert(folder, *flags):
-    return harness.convert(["--model=model.onnx", "--framework=5", *FP16.flags, *flags], folder / "m", cwd=folder)
+    return harness.convert(
+        ["--model=model.onnx", "--framework=5", *FP16.flags, *flags], folder / "m", cwd=folder
+    )
 
 
 def expected(net, folder, *tensors):
@@ -82,7 +84,11 @@ MIXED = "--precision_mode=allow_mix_precision"
         (["--precision_mode=allow_fp32_to_fp16"], "", "Relu_1 ReduceMean_2 Tanh_3"),
         ([MIXED], "", "ReduceMean_2 Tanh_3"),
         ([MIXED, "--modify_mixlist=list"], '{"black-list": {"to-remove": ["ReduceMeanD"]}}', ""),
-        ([MIXED, "--modify_mixlist=list"], '\ufeff{"white-list":\r\n {"to-add": ["Tanh"]}}\r\n', "ReduceMean_2"),
+        (
+            [MIXED, "--modify_mixlist=list"],
+            '\ufeff{"white-list":\r\n {"to-add": ["Tanh"]}}\r\n',
+            "ReduceMean_2",
+        ),
         (["--keep_dtype=list"], "\ufeffConv_0 \r\n\r\nOpType::ReduceMean\r\n", "Conv_0 ReduceMean_2"),
     ],
 )
@@ -92,7 +98,9 @@ def test_which_nodes_stay_in_float32(net, tmp_path, flags, config, wide):
     names = {node.name for node in net.nodes}
     ops = [op for op in OmFile(om).ops() if text(op.name) in names]
     assert [text(op.name) for op in ops if op.output_desc[0].dtype == WIRE_FLOAT32] == wide.split()
-    harness.assert_close(harness.run(om, list(net.inputs.values())), expected(net, tmp_path, "Tanh_3_out"), FP16.limit)
+    harness.assert_close(
+        harness.run(om, list(net.inputs.values())), expected(net, tmp_path, "Tanh_3_out"), FP16.limit
+    )
 
 
 def test_an_entry_that_matches_nothing_is_a_warning(net, tmp_path):
@@ -101,11 +109,15 @@ def test_an_entry_that_matches_nothing_is_a_warning(net, tmp_path):
     assert "does not compute: Conv_9\n" in harness.succeed(harness.OMFORGE, *flags, cwd=tmp_path).stdout
 
 
-@pytest.mark.parametrize(("folder", "flags"), [("keep_dtype", "--keep_dtype={}"), ("mixlist", f"{MIXED} --modify_mixlist={{}}")])
+@pytest.mark.parametrize(
+    ("folder", "flags"), [("keep_dtype", "--keep_dtype={}"), ("mixlist", f"{MIXED} --modify_mixlist={{}}")]
+)
 def test_real_lists(data, tmp_path, folder, flags):
     paths = sorted((data / "configs" / folder).iterdir())
     assert len(paths) > 5
     wanted = harness.reference(harness.ROOT / "samples/classifier.onnx", [SAMPLE_INPUT])
     for path in paths:
-        om = harness.convert([*SAMPLE_ARGS, *FP16.flags, *(flag.format(path) for flag in flags.split())], tmp_path / "m")
+        om = harness.convert(
+            [*SAMPLE_ARGS, *FP16.flags, *(flag.format(path) for flag in flags.split())], tmp_path / "m"
+        )
         harness.assert_close(harness.run(om, [SAMPLE_INPUT]), wanted, FP16.limit)

@@ -92,7 +92,9 @@ MODELS = {
 
 
 def save(graph, folder):
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> g {graph}'), folder / "m.onnx")
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> g {graph}'), folder / "m.onnx"
+    )
     return folder / "m.onnx"
 
 

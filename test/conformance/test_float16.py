@@ -195,7 +195,9 @@ def test_protection_is_needed_and_enough(tmp_path, build):
 def test_the_summary_says_which_nodes_and_why(tmp_path):
     net = Network()
     model = net.save(tmp_path, spelt_out_softmax(net))
-    done = harness.succeed(harness.OMFORGE, f"--model={model}", "--framework=5", *FP16.flags, "--output=m", cwd=tmp_path)
+    done = harness.succeed(
+        harness.OMFORGE, f"--model={model}", "--framework=5", *FP16.flags, "--output=m", cwd=tmp_path
+    )
     assert "3 node(s)" in done.stdout
     assert 'from "Exp_0": its values can exceed 65504' in done.stdout
 

@@ -29,10 +29,14 @@ def convolution(net, x, shape):
     bias = [net.normal(groups * outputs)] * pick(net, 0, 1)
     if pick(net, False, False, True):
         attrs["output_padding"] = [pick(net, 0, stride - 1) for stride in attrs["strides"]]
-        attrs["pads"] = [min(pad, (size - 1) // 2) for pad, size in zip(attrs["pads"], kernel * 2, strict=True)]
+        attrs["pads"] = [
+            min(pad, (size - 1) // 2) for pad, size in zip(attrs["pads"], kernel * 2, strict=True)
+        ]
         return net.ConvTranspose(x, net.filter(channels, outputs, *kernel), *bias, group=groups, **attrs)
     attrs["dilations"] = [pick(net, 1, 2) if size >= 5 else 1 for size in shape[2:]]
-    return net.Conv(x, net.filter(groups * outputs, channels // groups, *kernel), *bias, group=groups, **attrs)
+    return net.Conv(
+        x, net.filter(groups * outputs, channels // groups, *kernel), *bias, group=groups, **attrs
+    )
 
 
 def pooling(net, x, shape):
@@ -82,7 +86,9 @@ def resize(net, x, shape):
     scales = np.float32([1, 1, *(pick(net, 1.5, 2, 0.7 if size > 3 else 1) for size in shape[2:])])
     mode = pick(net, "nearest", "linear") if len(shape) > 3 else "nearest"
     transform = pick(net, "half_pixel", "asymmetric", "align_corners")
-    return net.Resize(x, "", scales, mode=mode, coordinate_transformation_mode=transform, nearest_mode="floor")
+    return net.Resize(
+        x, "", scales, mode=mode, coordinate_transformation_mode=transform, nearest_mode="floor"
+    )
 
 
 def product(net, x, shape):
@@ -100,7 +106,11 @@ LAYERS += [resize, product, transpose]
 @pytest.mark.parametrize("seed", range(60))
 def test_random_network(tmp_path, seed):
     net = Network(seed, opset=22)
-    shape = (pick(net, 1, 2), pick(net, 1, 3, 16, 18, 48), *pick(net, (9, 7), (9, 7), (20, 13), (30,), (4, 5, 6)))
+    shape = (
+        pick(net, 1, 2),
+        pick(net, 1, 3, 16, 18, 48),
+        *pick(net, (9, 7), (9, 7), (20, 13), (30,), (4, 5, 6)),
+    )
     values = [net.input(net.normal(*shape))]
     while len(values) < 7 and np.prod(shape) < 100_000:
         values.append(pick(net, *LAYERS)(net, values[-1], shape))

@@ -57,8 +57,8 @@ TEST_CASE("only the chain that needs float32 keeps it") {
       q = Sqrt(e); d = RealDiv(r, q); t = Tanh(d); y = Relu(t); out y)") ==
         Nodes{"Cast float16[2,8]", "Tanh float16[2,8]", "Neg float16[2,8]", "Cast float32[2,8]",
               "Square float32[2,8]", "ReduceMeanD float32[2,1]", "Add float32[2,1]", "Sqrt float32[2,1]",
-              "Cast float32[2,8]", "RealDiv float32[2,8]", "Tanh float32[2,8]", "Cast float16[2,8]", "Relu float16[2,8]",
-              "Cast float32[2,8]"});
+              "Cast float32[2,8]", "RealDiv float32[2,8]", "Tanh float32[2,8]", "Cast float16[2,8]",
+              "Relu float16[2,8]", "Cast float32[2,8]"});
 }
 
 TEST_CASE("values that are only moved are not rounded") {
