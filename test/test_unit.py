@@ -1,4 +1,4 @@
-"""The unit tests that read outside data. Catch2 cannot report a test as skipped, so they are run from here."""
+"""The unit tests that read outside data. They are run from here, since Catch2 cannot report a skip."""
 
 import harness
 

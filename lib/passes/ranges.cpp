@@ -479,7 +479,7 @@ class Analysis {
       case Function::divide: return quotient_of(node);
       case multiply_add: return affine(node);
       case batch_norm:
-        if (std::ranges::any_of(node.inputs().subspan(1), varies)) {
+        if (std::ranges::any_of(std::span(node.inputs()).subspan(1), varies)) {
           demand(node, 0, "its statistics are not known while converting");
         }
         return {};

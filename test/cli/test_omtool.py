@@ -62,7 +62,7 @@ def test_a_bad_offset_is_found_and_not_run(sample, tmp_path, offset):
     move(om, conv, offset)
     planted = om.save(tmp_path / "planted.om")
     assert conv.name.decode() in findings(planted)
-    with pytest.raises(harness.CommandError, match="(?s)exited with 2.*outside memory"):
+    with pytest.raises(harness.CommandError, match=r"(?s)exited with 2.*outside memory"):
         error_of(planted)
 
 

@@ -17,7 +17,8 @@ MODELS = {
             r = Relu(x)
             a, z = If(c) <
                 then_branch = t () => (float[3,4] p, float[3,4] q) { p = Mul(r, k) q = Identity(x) },
-                else_branch = e () => (float[3,4] p, float[3,4] q) { s = Sin(x) p = Add(s, r) q = Identity(p) }>
+                else_branch = e () => (float[3,4] p, float[3,4] q)
+                    { s = Sin(x) p = Add(s, r) q = Identity(p) }>
             y = Sub(a, r) }""",
         "If",
         [[np.array(flag), X] for flag in (True, False)],
@@ -44,7 +45,8 @@ MODELS = {
         """(int64 n, float[3,4] x) => (float[3,4] y, float[3,4] z) {
             t = Tanh(x)
             y, z = Loop(n, "", x, t) <body = b (int64 i, bool c, float[3,4] p, float[3,4] q)
-                => (bool d, float[3,4] u, float[3,4] v) { d = Identity(c) u = Identity(q) v = Add(p, t) }> }""",
+                => (bool d, float[3,4] u, float[3,4] v)
+                { d = Identity(c) u = Identity(q) v = Add(p, t) }> }""",
         "While",
         [[np.array(rounds), X] for rounds in (0, 1, 6)],
     ),
