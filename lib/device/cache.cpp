@@ -58,7 +58,8 @@ std::vector<Stored> list_entries(const fs::path& folder) {
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
     std::error_code gone;
     const uint64_t size = file.file_size(gone);
-    if (!gone) entries.push_back({file.path(), size, file.last_write_time(gone)});
+    if (gone || file.path().filename().native().starts_with('.')) continue;  // or still being written
+    entries.push_back({file.path(), size, file.last_write_time(gone)});
   }
   std::ranges::sort(entries, std::greater{}, &Stored::used);
   return entries;
