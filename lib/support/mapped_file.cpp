@@ -8,6 +8,7 @@
 
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/parallel.h"
 
 namespace omforge {
 
@@ -29,6 +30,22 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
     bytes = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
   }
   return std::shared_ptr<const MappedFile>(new MappedFile(bytes));
+}
+
+void read_ahead(const std::shared_ptr<const MappedFile>& file) {
+  static constexpr size_t step =
+      1 << 20;                       // each call keeps the other threads from changing the address space
+  constexpr size_t most = 32 << 20;  // about what can be mapped while a graph is built
+  if (file->bytes().size() < step) return;
+  // What is not cached yet is then read into huge pages, which cost next to nothing to map and unmap.
+  madvise(const_cast<char*>(file->bytes().data()), file->bytes().size(), MADV_HUGEPAGE);
+  prepare_in_background([file] {
+    for (std::string_view rest = file->bytes().substr(0, most); !rest.empty();) {
+      const size_t size = std::min(step, rest.size());
+      madvise(const_cast<char*>(rest.data()), size, MADV_POPULATE_READ);
+      rest.remove_prefix(size);
+    }
+  });
 }
 
 MappedFile::~MappedFile() {

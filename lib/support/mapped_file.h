@@ -24,4 +24,7 @@ class MappedFile {
   std::string_view bytes_;
 };
 
+// Has an idle core take the page faults of the file's start.
+void read_ahead(const std::shared_ptr<const MappedFile>& file);
+
 }  // namespace omforge

@@ -30,6 +30,19 @@ struct Job {
   }
 };
 
+// The system tends to queue a new thread behind its maker, and moves it to an idle core only after some
+// milliseconds, which is as long as most conversions take.
+void launch(std::thread thread) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    cpu_set_t others = allowed;
+    CPU_CLR(sched_getcpu(), &others);
+    pthread_setaffinity_np(thread.native_handle(), sizeof others, &others);
+    pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+  }
+  thread.detach();
+}
+
 // Threads start only when a job is large enough to need them, and live as long as the process.
 class Pool {
  public:
@@ -42,18 +55,30 @@ class Pool {
     finished_.wait(lock, [&] { return job.helpers == 0; });
   }
 
+  void start_on(const std::function<void()>& task) {
+    const std::lock_guard lock(mutex_);
+    if (threads_ == 1) grow(2, task);
+  }
+
  private:
+  void grow(int64_t wanted, const std::function<void()>& first_task = {}) {
+    try {
+      for (; threads_ < std::min<int64_t>(wanted, worker_count()); ++threads_) {
+        launch(std::thread([this, first_task, worker = threads_] {
+          if (first_task) first_task();
+          serve(worker);
+        }));
+      }
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a thread limit, fewer will do
+    }
+  }
+
   bool offer(Job& job) {
     const std::lock_guard lock(mutex_);
     if (job_ != nullptr) return false;
     job_ = &job;
     ++jobs_offered_;
-    try {
-      for (; threads_ < std::min<int64_t>(job.count, worker_count()); ++threads_) {
-        std::thread(&Pool::serve, this, threads_).detach();
-      }
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a thread limit, fewer will do
-    }
+    grow(job.count);
     offered_.notify_all();
     return true;
   }
@@ -81,6 +106,11 @@ class Pool {
   int threads_ = 1;  // the caller counts
 };
 
+Pool& pool() {
+  static Pool& only = *new Pool;  // never destroyed, since its threads are never joined
+  return only;
+}
+
 }  // namespace
 
 int worker_count() {
@@ -92,10 +122,11 @@ int worker_count() {
 }
 
 void parallel_for(int64_t count, const std::function<void(int64_t, int)>& work) {
-  static Pool& pool = *new Pool;  // never destroyed, since its threads are never joined
   Job job{.count = count, .work = work};
-  pool.run(job);
+  pool().run(job);
   if (job.error) std::rethrow_exception(job.error);
 }
+
+void prepare_in_background(const std::function<void()>& task) { pool().start_on(task); }
 
 }  // namespace omforge

@@ -13,4 +13,8 @@ int worker_count();
 // While the workers are busy, a second caller does its work alone.
 void parallel_for(int64_t count, const std::function<void(int64_t index, int worker)>& work);
 
+// Starts the first worker early, on a task that only saves later work. It is skipped if there is no idle
+// core.
+void prepare_in_background(const std::function<void()>& task);
+
 }  // namespace omforge

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the conversion of ONNX case folders beside a file copy and ONNX Runtime's offline optimiser.
 
-Each time is the best of five, with a warm cache and the output deleted first. omforge and cp are timed
+Each time is the best of fifteen, with a warm cache and the output deleted first. omforge and cp are timed
 as whole processes. The optimiser is timed inside this one, so its start-up is not counted.
 It does not rewrite external weights, so compare with it only on models that are a single file.
 """
@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -23,7 +24,7 @@ import onnxruntime as ort
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import harness
 
-REPEATS = 5
+REPEATS = 15
 MIB = 1 << 20
 # Bytes, since converting os.environ for each process would add to its time.
 ENVIRONMENT = dict(os.environb)
@@ -82,12 +83,14 @@ def optimiser_options(case: Path, model: Path, output: Path) -> ort.SessionOptio
     return options
 
 
-def peak_heap(command: Sequence[str], scratch: Path) -> int:
-    """The most that the process held from malloc at once, as Valgrind's Massif counts it."""
-    report = scratch / "massif"
-    massif = ["valgrind", "--tool=massif", "--soname-synonyms=somalloc=NONE", f"--massif-out-file={report}"]
-    harness.succeed(*massif, *command)
-    return max(map(int, re.findall(r"^mem_heap_B=(\d+)", report.read_text(), re.MULTILINE)))
+def peak_heap(command: Sequence[str]) -> int:
+    """The most memory not backed by a file that a process was seen to hold: its heap, stacks and data."""
+    samples = []
+    for _ in range(REPEATS):
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                samples.append(Path(f"/proc/{process.pid}/status").read_text())
+    return 1024 * max(map(int, re.findall(r"RssAnon:\s*(\d+)", "".join(samples))))
 
 
 def stage_times(command: Sequence[str], scratch: Path) -> dict[str, float]:
@@ -116,7 +119,7 @@ def measure(case: Path, scratch: Path) -> Result:
             omforge=best_time(lambda: spawn(convert), scratch),
             copy=best_time(lambda: spawn(copy), scratch),
             optimiser=best_time(lambda: ort.InferenceSession(model, options, harness.PROVIDERS), scratch),
-            peak_heap=peak_heap(convert, scratch),
+            peak_heap=peak_heap(convert),
             stages=stage_times(convert, scratch),
         )
 

@@ -76,7 +76,9 @@ std::shared_ptr<const MappedFile> TensorSource::external_file(Bytes location) {
                 fmt::format("the model's weights, \"{}\", lie outside its folder", location),
                 "save the model with its external data beside it");
   }
-  return file = MappedFile::open(real);
+  file = MappedFile::open(real);
+  read_ahead(file);
+  return file;
 }
 
 Weight TensorSource::weight(const TensorProto& tensor) {

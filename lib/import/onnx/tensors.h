@@ -12,7 +12,9 @@ namespace omforge::onnx {
 
 class TensorSource {
  public:
-  explicit TensorSource(const std::filesystem::path& model) : path_(model), model_(MappedFile::open(model)) {}
+  explicit TensorSource(const std::filesystem::path& model) : path_(model), model_(MappedFile::open(model)) {
+    read_ahead(model_);
+  }
 
   Bytes model_bytes() const { return model_->bytes(); }
   Weight weight(const TensorProto& tensor);
