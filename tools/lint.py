@@ -114,7 +114,7 @@ def main() -> int:
     files = project_files([path.resolve() for path in args.paths])
     cpp = [file for file in files if file.suffix in (".cpp", ".h")]
     python = [file for file in files if file.suffix == ".py"]
-    typed = [file for file in python if not file.name.startswith("test_")]
+    typed = [file for file in python if not file.name.startswith(("test_", "conftest"))]
     shell = [file for file in files if file.suffix == ".sh" or file == ROOT / ".ci" / "run"]
 
     module = (sys.executable, "-m")

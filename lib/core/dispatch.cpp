@@ -3,7 +3,7 @@
 #include <hwy/targets.h>
 
 #if HWY_ARCH_X86
-#include <stdbool.h>  // NOLINT(modernize-deprecated-headers): the next header needs _Bool
+#define _Bool bool  // the next header is written for C
 #include <sys/platform/x86.h>
 
 namespace hwy {

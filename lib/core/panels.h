@@ -21,7 +21,7 @@ class Panels {
   static Panels& start(const Call& call, int64_t rows, int64_t columns, const std::byte* bias,
                        DType bias_dtype, int64_t first_bias);
 
-  Slot extend(int64_t depth);
+  Slot extend(int64_t more);
   void finish(Cursor<std::byte> result, Placement rows, Placement columns);
 
   // The cost of one block, for Work.

@@ -179,6 +179,7 @@ const Argument* Options::needs_vendor_parser() const {
 std::vector<std::vector<InputShape>> Options::fixed_shapes() const {
   if (gears.values.empty()) return {input_shapes};
   std::vector<std::vector<InputShape>> shapes;
+  shapes.reserve(gears.values.size());
   for (const Ints& gear : gears.values) shapes.push_back(shapes_of_gear(input_shapes, gears.kind, gear));
   return shapes;
 }

@@ -88,7 +88,7 @@ Dim operator/(const Dim& a, const Dim& b) {
     std::ranges::set_difference(symbols, divisor_symbols, std::back_inserter(rest));
     whole[rest] = floor_div(coefficient, divisor_coefficient);
   }
-  const Dim quotient(std::move(whole));
+  Dim quotient(std::move(whole));
   const Dim rest = a - quotient * b;
   if (rest == b) return quotient + 1;
   if (rest == 0 || (rest.known() && b.known())) return quotient;

@@ -182,7 +182,7 @@ std::string text_of(const Graph& graph, const std::string& indent) {
       text += fmt::format("{}: {} = {}({}){}", name, types, node.op->name, inputs, changed_attrs(node));
     }
     for (const Graph& subgraph : node.subgraphs)
-      text += " {\n" + text_of(subgraph, indent + "  ") + indent + "}";
+      text += fmt::format(" {{\n{}{}}}", text_of(subgraph, indent + "  "), indent);
     text += "\n";
   }
   return text;

@@ -92,6 +92,7 @@ std::vector<CopyAxis> copy_axes(const Type& to, const Type& from) {
   const std::vector<Placement> targets = placements(to);
   const std::vector<Placement> sources = placements(from);
   std::vector<CopyAxis> axes;
+  axes.reserve(targets.size());
   for (size_t i = 0; i < targets.size(); ++i) axes.push_back({to.dims[i].value(), targets[i], sources[i]});
   return axes;
 }

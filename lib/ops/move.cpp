@@ -168,6 +168,7 @@ std::vector<Range> pads_of(const Node& node) {
   require(std::ssize(pads) == 2 * rank, "{} pads do not fit a tensor of rank {}", pads.size(), rank);
   const bool paired = node.attr<bool>("paddings_contiguous");
   std::vector<Range> result;
+  result.reserve(rank);
   for (int64_t i = 0; i < rank; ++i)
     result.push_back(paired ? Range{pads[2 * i], pads[2 * i + 1]} : Range{pads[i], pads[rank + i]});
   return result;

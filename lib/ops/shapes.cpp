@@ -63,6 +63,7 @@ Ints constant_ints(const Node& node, size_t slot) {
 
 std::vector<Type> infer_given(const Node& node) {
   std::vector<Type> types;
+  types.reserve(node.outputs.size());
   for (const Value& output : node.outputs) types.push_back(output.type);
   return types;
 }
@@ -100,7 +101,7 @@ Dim Windows::positions(int64_t i, const Dim& size, bool round_up) const {
   const Window& window = (*this)[i];
   const int64_t reach = (window.size - 1) * window.dilation + 1;
   const Dim room = size + (window.pad_before + window.pad_after - reach);
-  const Dim count = (room + (round_up ? window.stride - 1 : 0)) / window.stride + 1;
+  Dim count = (room + (round_up ? window.stride - 1 : 0)) / window.stride + 1;
   if (!count.known()) return count;
   require(count.value() > 0, "a window of {} does not fit an axis of {}", reach, size.value());
   // Rounding up never adds a window that starts beyond the image.
