@@ -20,8 +20,8 @@ void prepare_heap() {
   char* const first = static_cast<char*>(malloc(first_size));
   skipped[0] = first;
   const size_t gap = -(reinterpret_cast<uintptr_t>(first) + first_size) % huge_page;
-  skipped[1] = static_cast<char*>(malloc(gap));
   if (skipped[0] != nullptr) madvise(first + first_size + gap, reserved - huge_page, MADV_HUGEPAGE);
+  skipped[1] = static_cast<char*>(malloc(gap));  // only now, since malloc writes just past the block
 }
 
 }  // namespace omforge
