@@ -114,9 +114,11 @@ Pool& pool() {
 }  // namespace
 
 int worker_count() {
+  // Each costs a buffer and time to start, while writes to one file take turns anyway.
+  static constexpr int most = 32;
   static const int count = [] {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::min(CPU_COUNT(&allowed), most) : 1;
   }();
   return count;
 }
