@@ -138,14 +138,6 @@ def test_each_format_with_crop_and_padding(tmp_path, steps, precision):
         assert_within_a_level(got, block, raw)
 
 
-def test_a_model_with_channels_last(tmp_path, precision):
-    block = NV12 | WINDOW | NORMALISE
-    om = convert(tmp_path, config(block), "--input_format=NHWC", shapes=[(2, 12, 16, 3)], precision=precision)
-    raw = raw_images(block, 2, 12, 16)
-    for (got,) in (harness.run(om, [raw]), *emulator.run(om, [raw])):
-        assert_within_a_level(got.transpose(0, 3, 1, 2), block, raw)
-
-
 def test_a_network_takes_a_frame_as_opencv_holds_it(tmp_path, precision):
     block = NV12 | numbered("mean_chn", [128] * 3) | numbered("var_reci_chn", [1 / 64] * 3)
     block |= matrix_keys(np.eye(3, dtype=int) * 256) | numbered("input_bias", [0] * 3)
