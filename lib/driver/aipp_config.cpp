@@ -1,9 +1,8 @@
 // The file is protobuf text. It is read here by hand, so that errors can name the key and the fix.
 #include "driver/aipp_config.h"
 
-#include <charconv>
-
 #include "support/config_file.h"
+#include "support/number.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -60,14 +59,6 @@ const Key& find_key(Text name) {
   refuse_aipp(fmt::format("{} cannot be \"{}\"", name, value), std::move(fix));
 }
 
-template <class Number>
-std::optional<Number> number_in(Text word) {
-  if (std::is_floating_point_v<Number> && (word.ends_with('f') || word.ends_with('F'))) word.remove_suffix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  return error == std::errc{} && end == word.data() + word.size() ? std::optional(number) : std::nullopt;
-}
-
 int64_t parse_choice(const Key& key, Text name, Text word) {
   const std::vector<Text> choices = split(key.choices, '|');
   const int64_t number =
@@ -79,6 +70,7 @@ int64_t parse_choice(const Key& key, Text name, Text word) {
 
 AttrValue parse_value(Text name, Text word) {
   const Key& key = find_key(name);
+  const bool has_suffix = word.ends_with('f') || word.ends_with('F');  // as a real may
   switch (key.kind) {
     case Key::integer:
       if (const auto number = number_in<int64_t>(word)) return *number;
@@ -87,7 +79,8 @@ AttrValue parse_value(Text name, Text word) {
                        ? "give a whole number; min_chn, also subtracted, takes fractions"
                        : "give a whole number");
     case Key::real:
-      if (const auto number = number_in<float>(word)) return *number;
+      if (const auto number = number_in<float>(word.substr(0, word.size() - (has_suffix ? 1 : 0))))
+        return *number;
       refuse_value(name, word, "give a number");
     case Key::boolean:
       if (is_among(word, "true|True|t|1|false|False|f|0")) return is_among(word, "true|True|t|1");

@@ -1,10 +1,9 @@
 #include "driver/compile_cache.h"
 
-#include <charconv>
-
 #include "device/refit/refit.h"
 #include "driver/vendor_command.h"
 #include "support/environment.h"
+#include "support/number.h"
 #include "support/output_file.h"
 
 namespace omforge {
@@ -57,13 +56,12 @@ fs::path cache_folder(const Arguments& given) {
 uint64_t size_limit(Messages& messages) {
   const std::string_view text = trim(environment("ASCEND_MAX_OP_CACHE_SIZE"));
   if (text == "-1") return UINT64_MAX;
-  uint32_t megabytes = usual_megabytes;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), megabytes);
-  if (!text.empty() && (error != std::errc{} || end != text.end())) {
-    megabytes = usual_megabytes;
-    messages.warn("ASCEND_MAX_OP_CACHE_SIZE={} is not a number of MB, so the limit is {}", text, megabytes);
+  const std::optional<uint32_t> megabytes = number_in<uint32_t>(text);
+  if (!text.empty() && !megabytes) {
+    messages.warn("ASCEND_MAX_OP_CACHE_SIZE={} is not a number of MB, so the limit is {}", text,
+                  usual_megabytes);
   }
-  return uint64_t{megabytes} << 20;
+  return uint64_t{megabytes.value_or(usual_megabytes)} << 20;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "driver/gear_flags.h"
 
-#include <charconv>
 #include <set>
 
+#include "support/number.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -57,13 +57,10 @@ size_t gear_length(const GearFlag& flag, std::span<const InputShape> shapes, boo
 Ints parse_gear(const GearFlag& flag, std::string_view text) {
   Ints gear;
   for (const std::string_view item : split(text, ',')) {
-    const std::string_view digits = trim(item);
-    int32_t size = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), size);
-    if (error != std::errc{} || end != digits.end())
-      refuse(flag, flag.bad_number, fmt::format("\"{}\" is not a size", item));
-    if (size < 1) refuse(flag, Code::gear_not_positive, fmt::format("the size {} is not positive", size));
-    gear.push_back(size);
+    const std::optional<int32_t> size = number_in<int32_t>(trim(item));
+    if (!size) refuse(flag, flag.bad_number, fmt::format("\"{}\" is not a size", item));
+    if (*size < 1) refuse(flag, Code::gear_not_positive, fmt::format("the size {} is not positive", *size));
+    gear.push_back(*size);
   }
   return gear;
 }

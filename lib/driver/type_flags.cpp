@@ -1,9 +1,9 @@
 #include "driver/type_flags.h"
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "support/config_file.h"
+#include "support/number.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -24,15 +24,13 @@ DType output_type(std::string_view word) {
 // "node:index:TYPE". The node's name may have colons too.
 PortTypes::Output one_output(std::string_view item) {
   std::vector<std::string_view> fields = split(item, ':');
-  const std::string_view digits = fields.size() >= 3 ? trim(fields.end()[-2]) : "";
-  PortTypes::Output output{};
-  if (digits.empty() || std::from_chars(digits.begin(), digits.end(), output.index).ptr != digits.end()) {
+  const auto index = number_in<int64_t>(fields.size() >= 3 ? trim(fields.end()[-2]) : "");
+  if (!index) {
     throw Error(Code::bad_value, fmt::format("in --output_type, \"{}\" is not node:index:TYPE", item),
                 "write one type for all outputs, as in --output_type=FP16, or items such as conv:0:FP16");
   }
-  output.dtype = output_type(fields.back());
-  output.node = trim(join(std::span(fields).first(fields.size() - 2), ":"));
-  return output;
+  const std::string node = join(std::span(fields).first(fields.size() - 2), ":");
+  return {std::string(trim(node)), *index, output_type(fields.back())};
 }
 
 void read_mixlist(const std::filesystem::path& path, PrecisionLists& lists) try {

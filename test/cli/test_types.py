@@ -121,3 +121,9 @@ def test_real_lists(data, tmp_path, folder, flags):
             [*SAMPLE_ARGS, *FP16.flags, *(flag.format(path) for flag in flags.split())], tmp_path / "m"
         )
         harness.assert_close(harness.run(om, [SAMPLE_INPUT]), wanted, FP16.limit)
+
+
+def test_an_output_index_that_overflows_is_refused(tmp_path):
+    flags = [*SAMPLE_ARGS, *harness.FP16.flags, "--output_type=a:99999999999999999999:FP16"]
+    with pytest.raises(harness.CommandError, match="is not node:index:TYPE"):
+        harness.convert(flags, tmp_path / "model")

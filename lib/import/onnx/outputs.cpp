@@ -1,8 +1,7 @@
 #include "import/onnx/outputs.h"
 
-#include <charconv>
-
 #include "support/error.h"
+#include "support/number.h"
 #include "support/text.h"
 
 namespace omforge::onnx {
@@ -27,17 +26,14 @@ Bytes tensor_for(const GraphProto& graph, const std::vector<std::string>& names,
                     : fmt::format("did you mean \"{}{}\"?", near, by_node ? item.substr(colon) : ""));
   }
   const std::vector<Bytes>& outputs = graph.nodes[found - names.begin()].outputs;
-  size_t index = outputs.size();
-  if (colon != std::string_view::npos &&
-      std::from_chars(&item[colon] + 1, item.end(), index).ptr != item.end())
-    index = outputs.size();
-  if (index >= outputs.size() || outputs[index].empty()) {
+  const auto index = number_in<size_t>(colon == std::string_view::npos ? "" : item.substr(colon + 1));
+  if (!index || *index >= outputs.size() || outputs[*index].empty()) {
     throw Error(
         Code::bad_parameter,
         fmt::format("in --out_nodes, \"{}\" is none of the {} output(s) of that node", item, outputs.size()),
         fmt::format("write the output's number after the name, as in \"{}:0\"", name));
   }
-  return outputs[index];
+  return outputs[*index];
 }
 
 }  // namespace

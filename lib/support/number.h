@@ -1,0 +1,18 @@
+// Numbers that people type.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string_view>
+
+namespace omforge {
+
+// Nothing unless the whole text is a number that fits the type.
+template <class Number>
+std::optional<Number> number_in(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace omforge
