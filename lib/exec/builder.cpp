@@ -13,16 +13,19 @@ Ints count_up(int64_t first, int64_t end) {
   return values;
 }
 
+Values outputs_of(Node& node) {
+  Values outputs;
+  for (Value& output : node.outputs) outputs.push_back(&output);
+  return outputs;
+}
+
 Values Builder::add_multiple(std::string_view op, const Values& inputs, Attrs attrs) {
   Node& node = add_node(graph_, op, name_, inputs, std::move(attrs), before_);
   graph_.set_outputs(node, infer_types(node));
   Values results;
   for (Weight& weight : fold(node)) results.push_back(constant(std::move(weight)));
-  if (!results.empty()) {
-    graph_.erase(node);
-    return results;
-  }
-  for (Value& output : node.outputs) results.push_back(&output);
+  if (results.empty()) return outputs_of(node);
+  graph_.erase(node);
   return results;
 }
 

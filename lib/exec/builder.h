@@ -40,6 +40,8 @@ class Builder {
   Node* before_;
 };
 
+Values outputs_of(Node& node);
+
 // 0, 1, ... or first, first + 1, ..., up to `end`.
 Ints count_up(int64_t first, int64_t end);
 

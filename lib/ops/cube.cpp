@@ -184,6 +184,10 @@ constexpr OpDef ops[] = {
 
 }  // namespace
 
+bool is_cube(const Node& node) {
+  return kind_of(node) == Kind::convolution || kind_of(node) == Kind::product;
+}
+
 bool is_transposed_convolution(const Node& node) { return node.has_attr("output_padding"); }
 
 bool transposes(const Node& node, size_t slot) { return std::get<bool>(node.attrs[slot]); }

@@ -5,6 +5,7 @@
 
 namespace omforge {
 
+bool is_cube(const Node& node);
 bool is_transposed_convolution(const Node& node);
 
 // Whether a product's left (0) or right (1) input is stored transposed.

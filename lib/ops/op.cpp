@@ -51,13 +51,6 @@ const Op* find_op(std::string_view name) {
   return &op;
 }
 
-std::vector<std::string_view> op_names() {
-  std::vector<std::string_view> names;
-  for (const auto& [name, entry] : table()) names.push_back(name);
-  std::ranges::sort(names);
-  return names;
-}
-
 Node& add_node(Graph& graph, std::string_view op, std::string name, const Values& inputs, Attrs attrs,
                Node* before) {
   const Op* found = find_op(op);

@@ -50,7 +50,6 @@ struct Op : Signature {
 };
 
 const Op* find_op(std::string_view name);  // null if there is none
-std::vector<std::string_view> op_names();
 
 inline const OpDef& def_of(const Node& node) { return *static_cast<const Op*>(node.op)->def; }
 inline Kind kind_of(const Node& node) { return def_of(node).kind; }

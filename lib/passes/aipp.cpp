@@ -122,9 +122,7 @@ Weight static_settings(const AippBlock& block, const Extent& x, const Extent& y)
 
 // "NCHW:DT_FLOAT:data:76800:4:1,3,80,80"
 Strings port_note(std::string_view name, const Type& type, Format format) {
-  const std::string_view dtype = type.dtype == DType::f32   ? "DT_FLOAT"
-                                 : type.dtype == DType::f16 ? "DT_FLOAT16"
-                                                            : "DT_UINT8";
+  const std::string_view dtype = info(type.dtype).vendor_name;
   std::string field(name);
   std::ranges::replace(field, ':', '_');  // the runtime counts the colons
   return {fmt::format("{}:{}:{}:{}:4:{}", name_of(format), dtype, field, type.byte_size(),

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "ops/control.h"
+#include "ops/cube.h"
 #include "ops/op.h"
 
 namespace omforge {
@@ -14,10 +16,7 @@ std::multimap<const Value*, const Value*> links_across_subgraphs(const Graph& gr
     const bool is_loop = node.is("While");
     for (const Graph& subgraph : node.subgraphs) {
       size_t slot = 0;
-      for (const Value* input : subgraph.inputs()) {
-        links.emplace(input, is_loop ? &node.outputs[slot] : node.input(slot + 1));
-        ++slot;
-      }
+      for (const Value* input : subgraph.inputs()) links.emplace(input, outer_value(node, slot++));
       const bool is_condition = is_loop && &subgraph == node.subgraphs.data();
       for (const Value& output : node.outputs) {
         links.emplace(&output, is_condition ? node.input(output.index) : subgraph.outputs()[output.index]);
@@ -57,10 +56,7 @@ bool ends_at(const Node& node, Need need) {
 
 }  // namespace
 
-bool sums_products(const Node& node) {
-  const Kind kind = kind_of(node);
-  return kind == Kind::convolution || kind == Kind::product || kind == Kind::recurrent;
-}
+bool sums_products(const Node& node) { return is_cube(node) || kind_of(node) == Kind::recurrent; }
 
 std::vector<bool> feeds_weights(const Graph& graph) {
   std::vector<bool> feeds(graph.value_count());

@@ -89,9 +89,8 @@ Graph join_gears(std::vector<Graph> branches, std::span<const InputShape> shapes
   }
   root.set_outputs(choice, located(choice, [&] { return infer_types(choice); }));
 
-  Values outputs;
-  for (Value& output : choice.outputs) outputs.push_back(&output);
-  add_node(root, "NetOutput", "Node_Output", outputs, {}).notes["_dynamic_output_dims"] = gears.output_shapes;
+  add_node(root, "NetOutput", "Node_Output", outputs_of(choice), {}).notes["_dynamic_output_dims"] =
+      gears.output_shapes;
   return root;
 }
 

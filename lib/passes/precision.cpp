@@ -1,4 +1,5 @@
 // Narrowing float32 nodes to float16, except where that would give a wrong result.
+#include "ops/cube.h"
 #include "ops/op.h"
 #include "passes/convert.h"
 #include "passes/passes.h"
@@ -63,7 +64,7 @@ class Narrowing {
     if (lists.kept_nodes.contains(node.name) || entry_for(node, lists.kept_types) != lists.kept_types.end())
       return false;
     if (context_.precision == Precision::fp16) return true;
-    const bool on_cube = kind_of(node) == Kind::convolution || kind_of(node) == Kind::product;
+    const bool on_cube = is_cube(node);
     if (context_.precision == Precision::cube) return on_cube;
 
     constexpr std::string_view black[] = {"Log",         "LogSoftmaxV2", "Pow",

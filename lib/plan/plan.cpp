@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "ops/control.h"
 #include "ops/op.h"
 #include "plan/arena.h"
 #include "support/log.h"
@@ -84,14 +85,12 @@ class Planner {
 
   // A branch reads its node's inputs and writes its outputs. A loop keeps its state in the outputs.
   void bind(const Node& node, const Graph& subgraph) {
-    const bool is_loop = node.is("While");
     size_t slot = 0;
     for (const Value* input : subgraph.inputs()) {
-      block_of_[input->id] = block_of_[(is_loop ? &node.outputs[slot] : node.input(slot + 1))->id];
+      block_of_[input->id] = block_of_[outer_value(node, slot++)->id];
       ensure(block_of_[input->id] != no_block, "a constant is passed to a branch");
-      ++slot;
     }
-    if (is_loop) return;
+    if (node.is("While")) return;
     for (const Value& output : node.outputs)
       block_of_[subgraph.outputs()[output.index]->id] = block_of_[output.id];
   }

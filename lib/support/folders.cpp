@@ -40,15 +40,12 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
-void copy_whole(const fs::path& source, const fs::path& target) {
-  write_file(target, MappedFile::open(source)->bytes());
-}
-
 void move_whole(const fs::path& source, const fs::path& target) {
   std::error_code error;
   fs::create_directories(target.parent_path(), error);
   fs::rename(source, target, error);
-  if (error) copy_whole(source, target);  // to another file system; or it reports what is wrong
+  // To another file system; or this reports what is wrong.
+  if (error) write_file(target, MappedFile::open(source)->bytes());
 }
 
 }  // namespace omforge

@@ -24,8 +24,7 @@ class ScratchFolder {
 // At any depth, relative to the folder and in order. A folder that is missing has none.
 std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
 
-// Both create missing folders, and replace the target whole or not at all.
-void copy_whole(const std::filesystem::path& source, const std::filesystem::path& target);
+// Creates missing folders, and replaces the target whole or not at all.
 void move_whole(const std::filesystem::path& source, const std::filesystem::path& target);
 
 }  // namespace omforge

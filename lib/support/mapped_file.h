@@ -1,4 +1,4 @@
-// A file mapped for reading. Only the pages that are touched are ever read.
+// A file mapped for reading. Mapping it reads nothing.
 #pragma once
 
 #include <filesystem>

@@ -43,7 +43,7 @@ void launch(std::thread thread) {
   thread.detach();
 }
 
-// Threads start only when a job is large enough to need them, and live as long as the process.
+// Threads start only when there is work for them, and live as long as the process.
 class Pool {
  public:
   void run(Job& job) {

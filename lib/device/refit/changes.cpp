@@ -4,6 +4,7 @@
 
 #include "device/refit/likeness.h"
 #include "device/refit/refusal.h"
+#include "ops/cube.h"
 
 namespace omforge::refitting {
 namespace {

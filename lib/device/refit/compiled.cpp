@@ -17,6 +17,13 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> wor
   return std::ranges::any_of(words, [&](std::string_view word) { return text.find(word) != text.npos; });
 }
 
+// In its type, its kernel's name, or the passes that made it.
+bool shows(const CompiledOp& op, std::initializer_list<std::string_view> words) {
+  const auto says_so = [&](std::string_view text) { return mentions(text, words); };
+  return says_so(op.def->type()) || says_so(op.kernel()) ||
+         std::ranges::any_of(attr(op.def->attr(), "pass_name").list().s(), says_so);
+}
+
 // The order of axes from which a blocked layout starts.
 Format plain_format(Format format, Format origin) {
   if (format == Format::fractal_nz || format == Format::fractal_zz) return Format::nd;
@@ -143,11 +150,7 @@ std::string CompiledOp::describe() const {
 bool CompiledOp::is_fused() const { return names().size() > 2 || mentions(kernel(), {"fused_op"}); }
 
 bool CompiledOp::shows_moved_strides() const {
-  const auto says_so = [](std::string_view text) {
-    return mentions(text, {"StrideHoisting", "ReadSelect", "read_select"});
-  };
-  return says_so(def->type()) || says_so(kernel()) ||
-         std::ranges::any_of(attr(def->attr(), "pass_name").list().s(), says_so);
+  return shows(*this, {"StrideHoisting", "ReadSelect", "read_select"});
 }
 
 bool CompiledOp::is_cube() const {
@@ -162,13 +165,7 @@ bool CompiledOp::has_precomputed_batch_norm() const {
   return def->type() == "BNInferenceD" || mentions(def->name(), {"_BNInferenceD"});
 }
 
-bool CompiledOp::has_output_stage() const {
-  const auto says_so = [](std::string_view text) {
-    return mentions(text, {"FixPipe", "FIXPIPE", "fix_pipe"});
-  };
-  return says_so(def->type()) || says_so(kernel()) ||
-         std::ranges::any_of(attr(def->attr(), "pass_name").list().s(), says_so);
-}
+bool CompiledOp::has_output_stage() const { return shows(*this, {"FixPipe", "FIXPIPE", "fix_pipe"}); }
 
 bool CompiledOp::uses_half() const {
   const auto is_half = [](const pb::TensorDescriptor& tensor) {

@@ -116,10 +116,6 @@ bool is_factor(const Operand& operand) {
 
 }  // namespace
 
-bool is_cube(const Node& node) {
-  return kind_of(node) == Kind::convolution || kind_of(node) == Kind::product;
-}
-
 Ints squeezed(Ints dims) {
   std::erase(dims, 1);
   return dims;

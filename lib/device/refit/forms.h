@@ -34,8 +34,6 @@ struct Fold {
 std::vector<Fold> folds(const Node& node, const CompiledOp& op, const Place& filter,
                         const std::function<bool(const Operand&)>& apart);
 
-bool is_cube(const Node& node);
-
 // Without the axes of length 1, which the compiler adds and drops freely.
 Ints squeezed(Ints dims);
 

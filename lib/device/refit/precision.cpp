@@ -4,6 +4,7 @@
 
 #include "device/refit/refusal.h"
 #include "om/queries.h"
+#include "ops/cube.h"
 #include "passes/ranges.h"
 
 namespace omforge::refitting {

@@ -27,9 +27,7 @@ Graph unreachable_branch(SourceNode& n, Bytes name, const Error& problem, const 
   Types types;
   for (const Value* result : other.outputs()) types.push_back(result->type);
   graph.set_outputs(node, std::move(types));
-  Values results;
-  for (Value& output : node.outputs) results.push_back(&output);
-  return branch.finish(results);
+  return branch.finish(outputs_of(node));
 }
 
 Values branch(SourceNode& n) {

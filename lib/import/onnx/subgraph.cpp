@@ -88,9 +88,7 @@ Values add_with_subgraphs(SourceNode& n, std::string_view op, const Values& inpu
     graph.erase(node);  // the caller may find another way
     throw;
   }
-  Values results;
-  for (Value& output : node.outputs) results.push_back(&output);
-  return results;
+  return outputs_of(node);
 }
 
 }  // namespace omforge::onnx
