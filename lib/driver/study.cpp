@@ -7,8 +7,7 @@ namespace omforge {
 namespace {
 
 // Importing costs little, since weights stay in their files. So each use of the graph starts afresh.
-Imported simplified_model(const Options& options, std::span<const InputShape> shapes) {
-  Imported model = import_onnx(options.model, shapes);
+Imported simplified(const Options& options, Imported model) {
   PassContext context = options.pass_context(/*read_all_weights=*/true);
   run_passes(model.graph, simplify_passes(), context);
   return model;
@@ -43,9 +42,10 @@ void find_departure(const Options& options, const Graph* graph, std::optional<De
 }
 
 // No one graph stands for a model with gears, so none is kept for AIR or a refit.
-void study_shapes(const Options& options, std::span<const InputShape> shapes, Study& study) {
-  add_protection(options, simplified_model(options, shapes).graph, study.protection);
-  Imported model = import_onnx(options.model, shapes);
+void study_shapes(const Options& options, const Source& source, std::span<const InputShape> shapes,
+                  Study& study) {
+  add_protection(options, simplified(options, source(shapes)).graph, study.protection);
+  Imported model = source(shapes);
   find_departure(options, &model.graph, study.departure);
   if (!options.gears.values.empty()) return;
   study.model = std::move(model);
@@ -62,8 +62,9 @@ Study study_model(const Options& options, Messages& messages) {
 
   try {
     if (!options.has_ranges) {
+      const Source source = open_onnx(options.model);
       for (const std::vector<InputShape>& shapes : options.fixed_shapes())
-        study_shapes(options, shapes, study);
+        study_shapes(options, source, shapes, study);
       return study;
     }
   } catch (const std::exception&) {
@@ -77,7 +78,7 @@ Study study_model(const Options& options, Messages& messages) {
 }
 
 AirModel write_air_model(const Options& options, const std::filesystem::path& path) {
-  Imported model = simplified_model(options, options.input_shapes);
+  Imported model = simplified(options, import_onnx(options.model, options.input_shapes));
   refuse_to_replace(model.files, path);
   Graph& graph = model.graph;
   om::restore_output_names(graph);
