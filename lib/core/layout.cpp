@@ -81,7 +81,11 @@ size_t role_of_axis(const Layout& layout, size_t axis, size_t rank) {
 
 }  // namespace
 
-std::string_view name_of(Format format) { return info(format).name; }
+// Empty for a number, from a file, that is none of ours.
+std::string_view name_of(Format format) {
+  const auto* found = std::ranges::find(formats, format, &FormatInfo::format);
+  return found == std::end(formats) ? std::string_view() : found->name;
+}
 
 std::optional<Format> find_format(std::string_view name) {
   const auto* found = std::ranges::find(formats, name, &FormatInfo::name);

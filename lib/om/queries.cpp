@@ -4,26 +4,14 @@
 #include <limits>
 
 #include "core/dtype.h"
+#include "core/layout.h"
 #include "om/notes.h"
 #include "support/text.h"
 
 namespace omforge::om {
 namespace {
 
-struct FormatName {
-  int number;
-  std::string_view name;
-};
-
-// clang-format off
-constexpr FormatName format_names[] = {
-    {0, "NCHW"},          {1, "NHWC"},           {2, "ND"},          {3, "NC1HWC0"},   {4, "FRACTAL_Z"},
-    {12, "NC1HWC0_C04"},  {13, "FRACTAL_Z_C04"}, {14, "CHWN"},       {16, "HWCN"},     {25, "C1HWNCoC0"},
-    {27, "NDHWC"},        {28, "FRACTAL_ZZ"},    {29, "FRACTAL_NZ"}, {30, "NCDHW"},    {31, "DHWCN"},
-    {32, "NDC1HWC0"},     {33, "FRACTAL_Z_3D"},  {36, "DHWNC"},      {47, "NCL"},      {49, "C1HWC0"},
-};
-// clang-format on
-
+constexpr int sequence_format = 47;  // NCL, which only the vendor writes
 constexpr int reserved_format = 40;
 constexpr int layout_bits = 0xff;  // the rest of a format gives groups and the block size
 
@@ -31,8 +19,9 @@ int format_of(const pb::TensorDescriptor& tensor) {
   if (const pb::AttrDef& number = attr(tensor.attr(), "format_for_int"); number.has_i()) {
     return static_cast<int>(number.i());
   }
-  const auto* row = std::ranges::find(format_names, split(tensor.layout(), ':').front(), &FormatName::name);
-  return row == std::end(format_names) ? reserved_format : row->number;
+  const std::string_view name = std::string_view(tensor.layout()).substr(0, tensor.layout().find(':'));
+  if (const std::optional<Format> format = find_format(name)) return static_cast<int>(*format);
+  return name == "NCL" ? sequence_format : reserved_format;
 }
 
 int api_dtype_of(const pb::TensorDescriptor& tensor) {
@@ -171,8 +160,9 @@ Interface interface_of(const pb::ModelDef& model) {
 }
 
 std::string format_name(int format) {
-  const auto* row = std::ranges::find(format_names, format & layout_bits, &FormatName::number);
-  return row == std::end(format_names) ? fmt::format("format {}", format) : std::string(row->name);
+  const int number = format & layout_bits;
+  const std::string_view name = number == sequence_format ? "NCL" : name_of(static_cast<Format>(number));
+  return name.empty() ? fmt::format("format {}", format) : std::string(name);
 }
 
 std::string dtype_name(int api_number) {
