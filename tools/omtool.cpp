@@ -143,7 +143,7 @@ Exit run_command(int argc, char** argv) {
   if (*report)
     write_report(page, om::ModelFile::open(path), nullptr);
   else if (*inspect)
-    fmt::print("{}", (json ? om::inspect_json : om::inspect_text)(om::ModelFile::open(path)));
+    fmt::print("{}", (json ? om::inspect_json : om::inspect_text)(om::open_to_inspect(path)));
   else if (*run)
     fmt::print("{}", run_file(path, run_request));
   else

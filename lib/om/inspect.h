@@ -12,6 +12,9 @@ namespace omforge::om {
 // The model attribute that marks a refitted file. It holds the command.
 inline constexpr std::string_view refit_command_attr = "omforge_refit_cmdline";
 
+// Parses only what the two below need, which is a small part of the graph.
+ModelFile open_to_inspect(const std::filesystem::path& path);
+
 // Both give the same facts and end with a newline. They throw Code::unloadable_model at damaged records.
 std::string inspect_text(const ModelFile& file);
 std::string inspect_json(const ModelFile& file);

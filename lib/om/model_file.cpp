@@ -102,20 +102,22 @@ bool ModelFile::varies() const {
   return container_.header().dynamic && (index_ == 0 || attr(def_->graph(0).attr(), notes::varies).b());
 }
 
-ModelFile::ModelFile(Container container, size_t index)
+ModelFile::ModelFile(Container container, size_t index, Abridge abridge)
     : container_(std::move(container)),
       index_(index),
       arena_(std::make_unique<google::protobuf::Arena>()),
-      def_(parse<pb::ModelDef>(*arena_, partition(Partition::model_def), "the graph")),
       tasks_(parse<pb::ModelTaskDef>(*arena_, partition(Partition::tasks), "the task list")) {
+  const std::string_view whole = partition(Partition::model_def);
+  const std::optional<std::string> shorter = abridge != nullptr ? abridge(whole) : std::nullopt;
+  def_ = parse<pb::ModelDef>(*arena_, shorter ? *shorter : whole, "the graph");
   if (def_->graph().empty()) fail(Code::unloadable_model, "the model has no graph");
   if (has_attr(def_->attr(), "om_compress_version")) expand_attributes(*def_);
 }
 
-ModelFile ModelFile::open(const std::filesystem::path& path) {
+ModelFile ModelFile::open(const std::filesystem::path& path, Abridge abridge) {
   Container container = Container::open(path);
   try {
-    return ModelFile(std::move(container));
+    return {std::move(container), 0, abridge};
   } catch (Error& error) {
     error.locate(path.string());
     throw;

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "ge.pb.h"
@@ -16,7 +17,10 @@ namespace omforge::om {
 // Of a file with several models this is the first, which holds the whole tree of graphs.
 class ModelFile {
  public:
-  static ModelFile open(const std::filesystem::path& path);
+  // May give a shorter ModelDef, to be parsed in place of the file's.
+  using Abridge = std::optional<std::string> (*)(std::string_view model_def);
+
+  static ModelFile open(const std::filesystem::path& path, Abridge abridge = nullptr);
 
   // One of the models that follow the first.
   ModelFile part(size_t index) const { return ModelFile(container_, index); }
@@ -34,7 +38,7 @@ class ModelFile {
   const pb::ModelTaskDef& tasks() const { return *tasks_; }
 
  private:
-  explicit ModelFile(Container container, size_t index = 0);
+  ModelFile(Container container, size_t index, Abridge abridge = nullptr);
 
   Container container_;
   size_t index_;

@@ -54,7 +54,7 @@ v1::Conversion v1::convert(const std::vector<std::string>& flags) {
 }
 
 std::string v1::inspect(const std::string& om_path) try {
-  return om::inspect_json(om::ModelFile::open(om_path));
+  return om::inspect_json(om::open_to_inspect(om_path));
 } catch (const Error& error) {
   throw std::runtime_error(error.report());
 }

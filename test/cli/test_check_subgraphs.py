@@ -65,3 +65,21 @@ def test_views_may_share_a_subgraph_s_input_but_nothing_else_may(tmp_path):
     )
     move_output(om, om.ops("Sin")[0], om.ops("Data")[0].output_i[0])
     assert "overlaps" in findings(om, tmp_path)
+
+
+@pytest.mark.parametrize("victim", ["LogSoftmaxV2", "Sub"])
+def test_an_inner_subgraph_must_spare_the_outermost_graph_s_tensors_and_outputs(victim, tmp_path):
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        graph (bool c, bool d, float[3,4] x) => (float[3,4] y) {
+        r = LogSoftmax(x)
+        q = Tanh(r)
+        a = If(c) <else_branch = e () => (float[3,4] p) { p = Neg(x) },
+                   then_branch = t () => (float[3,4] p) {
+            p = If(d) <then_branch = tt () => (float[3,4] u) { s = Sin(q) u = Softmax(s) },
+                       else_branch = te () => (float[3,4] u) { u = Abs(x) }> }>
+        y = Sub(a, r) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    flags = [f"--model={tmp_path / 'model.onnx'}", "--framework=5", *ORIGIN.flags]
+    om = OmFile(harness.convert(flags, tmp_path / "sound"))
+    move_output(om, om.ops("Sin")[0], om.ops(victim)[0].output_i[0])
+    assert "still in use outside the subgraph" in findings(om, tmp_path)

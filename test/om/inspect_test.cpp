@@ -56,6 +56,7 @@ TEST_CASE("inspect shows the vendor's files", "[data]") {
     const ModelFile file = ModelFile::open(path);
     const json facts = facts_of(file);
     CHECK(facts["device_code"] == "vendor");
+    CHECK(facts_of(open_to_inspect(path)) == facts);
     CHECK(facts["file_size"] == std::filesystem::file_size(path));
     CHECK_THAT(inspect_text(file), Contains(facts.at("outputs").at(0).at("name").get<std::string>()));
   }
