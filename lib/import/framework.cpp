@@ -38,6 +38,8 @@ constexpr Stranger strangers[] = {
      "export it with torch.onnx.export, and give --framework=5"},
     {"\x89HDF", "an HDF5 file, such as a Keras model",
      "freeze it as a TensorFlow graph, and give --framework=3"},
+    {"\x1f\x8b", "compressed with gzip", "unpack it with tar -xf, or gunzip"},
+    {"\xff\xfe", "text in UTF-16", "save it as UTF-8"},
     {"IMOD", "an .om file, which is converted already", "give the model that it was made from"}};
 
 // The numbers of a message's fields, negated for those that hold one number. Empty if it is no message.
@@ -97,6 +99,14 @@ void loading(const std::filesystem::path& path, Bytes bytes, Framework framework
   try {
     parse(bytes);
   } catch (const Error& error) {
+    if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") {
+      refuse(Code::unloadable_model, "it is a TensorFlow Lite model",
+             "convert it with tf2onnx --tflite, and give --framework=5");
+    }
+    if (trim(bytes.substr(0, 256)).starts_with("<!DOCTYPE")) {
+      refuse(Code::unloadable_model, "it is a web page, not the model",
+             "download the file that the page shows, from its raw link");
+    }
     std::optional<Framework> likely = framework_of_binary(bytes);
     if (!likely) likely = framework_of_text(bytes);
     const std::string_view name = about(framework).name;

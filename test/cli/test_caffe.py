@@ -124,6 +124,25 @@ def test_a_file_for_training(check, phases):
     assert ports(printed, "input") + ports(printed, "output") == ["data", "conv:0:y"]
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        'type: "SoftmaxWithLoss"',
+        'type: "SmoothL1LossOHEM" top: "l"',
+        'type: "Python" top: "l" loss_weight: 1',
+    ],
+)
+def test_a_loss_of_any_kind_reads_the_prediction(check, loss):
+    check([SUMS], INPUT + CONV + f'layer {{ name: "loss" bottom: "y" bottom: "label" {loss} }}')
+
+
+def test_a_layer_takes_the_weights_that_it_shares_by_name(check):
+    shared = CONV.replace("convolution_param", 'param { name: "w" } param { name: "b" } convolution_param')
+    negated = 'layer { name: "minus" type: "Power" bottom: "data" top: "m" power_param { scale: -1 } }'
+    twin = shared.replace('"conv"', '"twin"').replace('"data"', '"m"').replace('"y"', '"z"')
+    check([SUMS, 2 * B[:, None, None] - SUMS], INPUT + shared + negated + twin)
+
+
 def test_layers_that_the_outputs_do_not_need_may_be_anything(check):
     check([SUMS], INPUT + CONV + RELU.replace("ReLU", "Mystery"), "--out_nodes=conv:0")
 
@@ -155,6 +174,8 @@ def test_fillers_stand_in_for_a_layer_that_was_never_trained(check):
         ),
         ("E19010", "did you mean kernel_size", INPUT + CONV.replace("kernel_size", "kernel_sise"), []),
         ("E19025", "[5,3,1,1], but the layer needs [5,4,1,1]", INPUT + CONV, ["--input_shape=data:1,4,4,4"]),
+        ("E19025", "has a bias for it", INPUT + CONV.replace("} }", "bias_term: false } }"), []),
+        ("E10041", "a web page", "\n\n<!DOCTYPE html>", []),
         ("E19025", "has no weights for it", INPUT + CONV.replace('"conv"', '"other"'), []),
         ("E19025", 'reads "y", which no earlier layer writes', INPUT + RELU, []),
         ("E10041", "line 4: the file ends", INPUT + CONV.replace("} }", "}"), []),

@@ -286,6 +286,18 @@ def test_mobilenet_yolo(tmp_path):
     assert_rows(net.ours(tmp_path)[0][0, 0], np.column_stack([0 * labels, labels, want[:, [4, 0, 1, 2, 3]]]))
 
 
+def test_mobilenet_yolo_with_anchors_in_cells(tmp_path):
+    net = CaffeNet()
+    head = net.normal(1, 21, 4, 4)
+    biases = (np.ravel(SIZES) / 32).tolist()
+    settings = f"num_classes: 2 num_box: 3 confidence_threshold: 0.4 nms_threshold: 0.3 biases: {biases}"
+    net.layer("YoloDetectionOutput", net.input(head), f"yolo_detection_output_param {{ {settings} }}")
+    rows = darknet(head, "region", 32)
+    want, kept = kept_by_opencv(rows, rows[:, 5:].max(1), 0.4)
+    labels = rows[kept, 5:].argmax(1) + 1
+    assert_rows(net.ours(tmp_path)[0][0, 0], np.column_stack([0 * labels, labels, want[:, [4, 0, 1, 2, 3]]]))
+
+
 def test_a_published_detector_to_its_end(data, tmp_path):
     """The case's picture holds no code, so the threshold is lowered until something is found."""
     case = data / "models" / "caffe-wechat-detect"

@@ -242,6 +242,14 @@ EQUAL_IN_OPENCV = [
             np.eye(24).reshape(24, 6, 2, 2),
         ),
     ),
+    (
+        ("BN", "bn_param { bn_mode: INFERENCE }", [IMAGE], [(1, 6, 1, 1)] * 2),
+        lambda n, x, w, b: n.layer("Scale", x, "scale_param { bias_term: true }", w.ravel(), b.ravel()),
+    ),
+    (
+        ("Pooling", pool("pool: AVE kernel_size: 3 stride: 2"), [(1, 3, 2, 5)]),
+        lambda n, x: n.layer("Pooling", x, pool("pool: AVE kernel_h: 2 kernel_w: 3 stride: 2")),
+    ),
     (("SPP", "spp_param { pyramid_height: 2 }"), pyramid),
     (("Upsample", "upsample_param { scale: 3 }"), lambda n, x: enlarged(n, x, 3, 3)),
     (("Upsample", "upsample_param { scale: 1 stride: 2 }"), lambda n, x: enlarged(n, x, 2, 2)),

@@ -1,5 +1,7 @@
 #include "import/caffe/import.h"
 
+#include <set>
+
 #include "import/caffe/layer.h"
 #include "import/caffe/net.h"
 #include "import/caffe/weights.h"
@@ -29,8 +31,7 @@ std::shared_ptr<Net> read_net(const ModelFiles& files) {
   }
   unknown.refuse(
       "end the model before them with --out_nodes, or rename them with --op_name_map; docs/caffe.md lists "
-      "the "
-      "layers");
+      "the layers");
   return net;
 }
 
@@ -64,29 +65,34 @@ class NetImporter {
   }
 
  private:
-  // A layer that reads a data set also gives labels, which a prediction does not need.
-  bool is_input(Top top) const {
-    const auto reads = [&](const NetLayer& layer) {
-      return layer.needed && std::ranges::count(layer.bottoms, top) > 0;
-    };
-    return net_.layers[top.layer].type == "Input" || std::ranges::any_of(net_.layers, reads);
+  std::set<Top> needed_inputs() const {
+    std::set<Top> tops;
+    for (const NetLayer& layer : net_.layers) {
+      for (const Top& bottom : layer.bottoms) {
+        if (layer.needed && net_.layers[bottom.layer].role == NetLayer::feeds) tops.insert(bottom);
+      }
+    }
+    return tops;
   }
 
   // As with atc, an input bears its layer's name. It takes its top's if the user calls it so.
   void add_inputs(std::span<const InputShape> shapes) {
     std::vector<DeclaredInput> declared;
     std::vector<Top> tops;
+    const std::set<Top> needed = needed_inputs();
+    std::set<std::string_view> given, taken;
+    for (const InputShape& shape : shapes) given.insert(shape.name);
     for (size_t index = 0; index < net_.layers.size(); ++index) {
       const NetLayer& layer = net_.layers[index];
       if (layer.role != NetLayer::feeds) continue;
       tops_[index].resize(layer.tops.size());
       for (size_t slot = 0; slot < layer.tops.size(); ++slot) {
-        if (!is_input({index, slot})) continue;
+        // A layer that reads a data set also gives labels, which a prediction does not need.
+        if (layer.type != "Input" && !needed.contains({index, slot})) continue;
         const std::string& top = layer.tops[slot];
-        const bool by_top = layer.tops.size() > 1 || std::ranges::count(shapes, top, &InputShape::name) > 0;
+        const bool by_top = layer.tops.size() > 1 || given.contains(top);
         const std::string& name = by_top ? top : layer.name;
-        require(std::ranges::count(declared, name, &DeclaredInput::name) == 0, "two inputs are named \"{}\"",
-                name);
+        require(taken.insert(name).second, "two inputs are named \"{}\"", name);
         if (name != layer.name || (layer.type != "Input" && layer.type != "DummyData"))
           model_.departures.push_back({fmt::format("has no input \"{}\"", name)});
         declared.push_back({name, layer.shapes[slot]});
@@ -113,6 +119,26 @@ class NetImporter {
     }
   }
 
+  // Those of the weight file, else of the .prototxt, else of an earlier layer whose `param` has the same
+  // name.
+  std::vector<Weight> blobs_of(const NetLayer& layer) {
+    std::vector<Weight> blobs = weights_.blobs(layer.name, repeats_[layer.name]);
+    const bool in_file = !blobs.empty();
+    if (in_file) ++repeats_[layer.name];
+    std::vector<std::string_view> names;
+    for (const TextField& field : layer.message->fields) {
+      if (field.name == "blobs" && !in_file) blobs.push_back(text_blob(field));
+      if (field.name == "param") names.emplace_back(field.fields.empty() ? field.value : field["name"].value);
+    }
+    for (size_t i = 0; i < names.size() && i <= blobs.size(); ++i) {
+      if (i < blobs.size() && !names[i].empty()) shared_.try_emplace(names[i], blobs[i]);
+      if (i < blobs.size() || !shared_.contains(names[i])) continue;
+      blobs.push_back(shared_.at(names[i]));
+      model_.departures.push_back({"refuses a layer that the weight file lacks"});
+    }
+    return blobs;
+  }
+
   Values import_layer(const NetLayer& source) {
     Layer::Parts parts{
         .importer = *find_importer(source.type), .message = *source.message, .tops = source.tops.size()};
@@ -121,14 +147,7 @@ class NetImporter {
       parts.bottoms.push_back(
           {tops_[index][slot], before.empty() ? nullptr : tops_[before[0].layer][before[0].slot]});
     }
-    parts.blobs = weights_.blobs(source.name, repeats_[source.name]);
-    if (!parts.blobs.empty()) {
-      ++repeats_[source.name];
-    } else {
-      for (const TextField& field : source.message->fields) {
-        if (field.name == "blobs") parts.blobs.push_back(text_blob(field));
-      }
-    }
+    parts.blobs = blobs_of(source);
     const auto import = parts.importer.import;
     Layer layer(model_, source.name, std::move(parts));
     Values tops = import(layer);
@@ -142,6 +161,7 @@ class NetImporter {
   Imported model_;
   std::vector<Values> tops_;  // by layer
   std::unordered_map<std::string_view, size_t> repeats_;
+  std::unordered_map<std::string_view, Weight> shared_;
 };
 
 }  // namespace

@@ -153,6 +153,13 @@ Term Layer::blob(size_t index, const Sizes& sizes, Text filler, std::optional<fl
   return numbers(tent ? bilinear_values(wanted) : Floats(element_count(wanted), value), wanted);
 }
 
+Value* Layer::bias(size_t index, const Sizes& sizes, bool by_default) {
+  if (flag("bias_term", by_default)) return blob(index, sizes, "bias_filler", 0);
+  if (index >= blobs().size()) return nullptr;
+  throw Error(Code::invalid_model, "it has no bias_term, but the weight file has a bias for it",
+              "give the layer bias_term: true, or check that --weight belongs to this .prototxt");
+}
+
 Term Layer::as_pixel() {
   const Node& producer = *bottom(0).value->producer;
   const bool flattened =

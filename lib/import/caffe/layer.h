@@ -83,6 +83,8 @@ class Layer : public Builder {
   // If the file lacks the layer, a `filler` that draws no random numbers gives the values, as in Caffe.
   Term blob(size_t index, const Sizes& sizes, std::string_view filler = {},
             std::optional<float> usual = std::nullopt);
+  // The last blob, or null without a bias_term.
+  Value* bias(size_t index, const Sizes& sizes, bool by_default);
   const std::vector<Weight>& blobs() const { return parts_.blobs; }
 
   // For work that treats channels alike. An InnerProduct may have left its result as an image of one pixel,

@@ -38,6 +38,7 @@ std::string current_type(Text old_type) {
     for (size_t i = 0; i < word.size(); ++i)
       type += i == 0 ? word[i] : static_cast<char>(std::tolower(word[i]));
   }
+  if (find_importer(type) != nullptr) return type;
   for (const Text known : caffe_layers()) {
     if (equal_ignoring_case(known, type)) return std::string(known);
   }
@@ -53,9 +54,10 @@ std::string type_of(const TextField& layer) {
 
 NetLayer::Role role_of(const NetLayer& layer, bool has_inputs) {
   const Text type = layer.type;
+  const bool is_loss =
+      type.find("Loss") != Text::npos || (type == "Python" && layer.message->has("loss_weight"));
+  if (is_loss || type.ends_with("Accuracy") || type.ends_with("Evaluate")) return NetLayer::trains;
   if (type == "Silence" || layer.tops.empty()) return NetLayer::silences;
-  if (type.ends_with("Loss") || type.ends_with("Accuracy") || type == "DetectionEvaluate")
-    return NetLayer::trains;
   if (type == "DummyData") {  // beside real inputs, one with a constant filler means just that
     const TextField& param = (*layer.message)["dummy_data_param"];
     const bool constant = param["data_filler"].get<Text>("type", "constant") == "constant";
@@ -134,7 +136,8 @@ void Net::add_declared_inputs() {
 }
 
 void Net::add_layer(NetLayer layer) {
-  for (const Text bottom : layer.message->list<Text>("bottom")) {
+  const bool is_declared = layer.message == &file;
+  for (const Text bottom : is_declared ? std::vector<Text>() : layer.message->list<Text>("bottom")) {
     const auto found = blobs_.find(bottom);
     if (found != blobs_.end()) {
       layer.bottoms.push_back(found->second);

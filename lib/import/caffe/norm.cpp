@@ -37,6 +37,18 @@ Values batch_norm(Layer& l) {
   });
 }
 
+// SegNet's and ENet's, once their script has folded the statistics into a scale and a shift.
+Values folded_batch_norm(Layer& l) {
+  if (l.word("bn_mode", {"LEARN", "INFERENCE"}, "LEARN") != "INFERENCE") {
+    throw Error(Code::unsupported_operator, "only bn_mode: INFERENCE is supported",
+                "convert the files that the project's compute_bn_statistics.py writes");
+  }
+  require(l.rank() >= 2, "it needs a channel axis");
+  support(l.blobs().size() <= 2, "it has {} blobs, where SegNet's has 2", l.blobs().size());
+  const Dims channels = aligned({l.dims()[1]}, 1, l.rank());
+  return {l.in() * l.blob(0, channels) + l.blob(1, channels)};
+}
+
 // Within a channel, the mean square around each element is an average pooling.
 Values local_response(Layer& l) {
   const Term x = l.image();
@@ -71,6 +83,7 @@ Values normalize(Layer& l) {
 }
 
 constexpr Importer importers[] = {
+    {"BN", folded_batch_norm, "bn_param bn_mode", false},
     {"BatchNorm", batch_norm, "batch_norm_param use_global_stats moving_average_fraction eps"},
     {"LRN", local_response, "lrn_param local_size alpha beta norm_region k"},
     {"MVN", mean_variance_norm, "mvn_param normalize_variance across_channels eps"},

@@ -4,10 +4,6 @@
 namespace omforge::caffe {
 namespace {
 
-Value* bias_of(Layer& l, int64_t outputs) {
-  return l.flag("bias_term", true) ? static_cast<Value*>(l.blob(1, {outputs}, "bias_filler", 0)) : nullptr;
-}
-
 // A filter as large as the image computes the product in the image's own layout, as the vendor's compiler
 // does. That saves two conversions, which counts for less than a plain copy of the weights once those are
 // many.
@@ -31,11 +27,12 @@ Values inner_product(Layer& l) {
 
   if (const Term x = l.as_pixel(); axis == 1 && !transposed && suits_convolution(x, outputs)) {
     const Term filter = weights.reshape({outputs, x.dim(1), x.dim(2), x.dim(3)});
-    return {l.reshape(l.add("Conv2D", {x, filter, bias_of(l, outputs)}), result)};
+    return {l.reshape(l.add("Conv2D", {x, filter, l.bias(1, {outputs}, true)}), result)};
   }
   const Term rows = l.in().reshape({l.count(0, axis), inputs});
-  return {l.reshape(l.add("MatMulV2", {rows, weights, bias_of(l, outputs)}, {{"transpose_x2", !transposed}}),
-                    result)};
+  return {l.reshape(
+      l.add("MatMulV2", {rows, weights, l.bias(1, {outputs}, true)}, {{"transpose_x2", !transposed}}),
+      result)};
 }
 
 Values batched_product(Layer& l) {
@@ -50,7 +47,7 @@ Values embed(Layer& l) {
   const int64_t outputs = l.positive("num_output");
   const Term rows =
       l.term(l.gather(l.blob(0, {l.positive("input_dim"), outputs}, "weight_filler"), indices(l, 0), 0));
-  Value* const bias = bias_of(l, outputs);
+  Value* const bias = l.bias(1, {outputs}, true);
   return {bias != nullptr ? rows + bias : rows};
 }
 

@@ -128,13 +128,11 @@ constexpr Importer importers[] = {
     {"DetectionOutput", detection_output,
      "detection_output_param num_classes share_location background_label_id nms_param code_type "
      "variance_encoded_in_target keep_top_k confidence_threshold clip normalized_bbox save_output_param "
-     "visualize "
-     "visualize_threshold save_file",
+     "visualize visualize_threshold save_file",
      false},
     {"PriorBox", prior_box,
      "prior_box_param min_size max_size aspect_ratio flip clip variance img_size img_h img_w step step_h "
-     "step_w "
-     "offset"},
+     "step_w offset"},
     {"SSDDetectionOutput", vendor_detection_output,
      "ssddetectionoutput_param num_classes share_location background_label_id iou_threshold top_k eta "
      "variance_encoded_in_target code_type keep_top_k confidence_threshold"},

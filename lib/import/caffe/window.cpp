@@ -57,8 +57,7 @@ Values convolve(Layer& l, int64_t groups, bool transposed) {
   sizes[0] = transposed ? inputs : outputs;
   sizes[1] = (transposed ? outputs : inputs) / groups;
   Value* const filter = l.blob(0, sizes, "weight_filler");
-  Value* bias = nullptr;
-  if (l.flag("bias_term", true)) bias = l.blob(1, {outputs}, "bias_filler", 0);
+  Value* const bias = l.bias(1, {outputs}, true);
 
   const std::string op = fmt::format("Conv{}D{}", sizes.size() - 2, transposed ? "TransposeD" : "");
   const Attrs attrs{{"strides", g.strides}, {"pads", g.pads}, {"dilations", g.dilations}, {"groups", groups}};
@@ -234,8 +233,7 @@ constexpr Importer importers[] = {
      "interp_param height width zoom_factor shrink_factor pad_beg pad_end use_blob_size", false},
     {"Pooling", pooling,
      "pooling_param pool pad pad_h pad_w kernel_size kernel_h kernel_w stride stride_h stride_w "
-     "global_pooling "
-     "round_mode ceil_mode torch_pooling"},
+     "global_pooling round_mode ceil_mode torch_pooling"},
     {"SPP", pyramid_pooling, "spp_param pyramid_height pool"},
     {"Upsample", upsample,
      "upsample_param scale stride stride_h stride_w scale_h scale_w pad_out_h pad_out_w upsample_h "

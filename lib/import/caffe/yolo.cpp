@@ -159,11 +159,37 @@ Values second_detections(Layer& l) { return vendor_detections(l, 2, true); }
 Values third_detections(Layer& l) { return vendor_detections(l, 3, true); }
 Values third_detections_v2(Layer& l) { return vendor_detections(l, 3, l.integer("out_box_dim", 3) == 2); }
 
-// MobileNet-YOLO's reads the heads as they are, lets all classes suppress each other, and counts them from 1.
-Values mobile_detections(Layer& l) {
+// MobileNet-YOLO's layers read the heads as they are, let all classes suppress each other, and count them
+// from 1.
+Values best_classes(Layer& l, const Candidates& candidates) {
   constexpr int64_t most_boxes = 1024;
+  // A box's best class removes its others.
+  const Term scores = candidates.scores();
+  const Term labels = scores.then("ArgMaxV2", l.scalar(1, DType::i64)).cast(DType::f32) + 1;
+  const Suppression settings{l.real("confidence_threshold", 0.01F), l.real("nms_threshold", 0.45F),
+                             most_boxes};
+  return {caffe_table(l, merged(l,
+                                suppress(l, candidates.boxes(), scores.reduce("Max", {1}), settings,
+                                         labels.reshape({scores.dim(0), 1, scores.dim(2)})),
+                                most_boxes))};
+}
+
+// The heads share their anchors, which are in cells.
+Values second_mobile_detections(Layer& l) {
+  support(l.integer("coords", 4) == 4, "a box must have four coordinates");
+  const int64_t anchors = l.positive("num_box", 5);
+  const Term sizes = l.numbers(l.reals("biases"), {anchors, 1, 2});
+  Candidates candidates(l);
+  for (size_t i = 0; i < std::max<size_t>(l.bottoms(), 1); ++i) {
+    const Head head = activated(l, l.image(i), anchors, l.positive("num_classes", 20), true);
+    candidates.add(head, l.image(i), sizes / extent(l, l.image(i)), head.object);
+  }
+  return best_classes(l, candidates);
+}
+
+Values third_mobile_detections(Layer& l) {
   const int64_t anchors = l.positive("num_box", 3);
-  const int64_t classes = l.positive("num_classes");
+  const int64_t classes = l.positive("num_classes", 20);
   const Floats biases = l.reals("biases");
   const Floats strides = l.reals("anchors_scale");
   const Ints masks = l.integers("mask");
@@ -177,38 +203,31 @@ Values mobile_detections(Layer& l) {
     const Term chosen = l.term(l.gather(sizes, l.ints({own, own + anchors}), 0));
     candidates.add(head, l.image(i), chosen / (extent(l, l.image(i)) * strides[i]), head.object);
   }
-  // A box's best class removes its others.
-  const Term scores = candidates.scores();
-  const Term labels = scores.then("ArgMaxV2", l.scalar(1, DType::i64)).cast(DType::f32) + 1;
-  const Suppression settings{l.real("confidence_threshold", 0.01F), l.real("nms_threshold", 0.45F),
-                             most_boxes};
-  return {caffe_table(l, merged(l,
-                                suppress(l, candidates.boxes(), scores.reduce("Max", {1}), settings,
-                                         labels.reshape({scores.dim(0), 1, scores.dim(2)})),
-                                most_boxes))};
+  return best_classes(l, candidates);
 }
 
 constexpr Importer importers[] = {
     {"Region", region, "region_param classes coords boxes num softmax background", false},
     {"Reorg", reorg, "reorg_param stride reverse"},
     {"Yolo", yolo, "yolo_param boxes coords classes yolo_version softmax background softmaxtree"},
+    {"YoloDetectionOutput", second_mobile_detections,
+     "yolo_detection_output_param side num_classes num_box coords confidence_threshold nms_threshold biases "
+     "label_map_file",
+     false},
     {"YoloV2DetectionOutput", second_detections,
      "yolov2_detection_output_param boxes classes coords relative obj_threshold score_threshold "
-     "iou_threshold "
-     "pre_nms_topn post_nms_topn biases resize_origin_img_to_net"},
+     "iou_threshold pre_nms_topn post_nms_topn biases resize_origin_img_to_net"},
     {"YoloV3DetectionOutput", third_detections,
      "yolov3_detection_output_param boxes classes coords relative obj_threshold score_threshold "
-     "iou_threshold "
-     "pre_nms_topn post_nms_topn biases biases_low biases_mid biases_high resize_origin_img_to_net"},
+     "iou_threshold pre_nms_topn post_nms_topn biases biases_low biases_mid biases_high "
+     "resize_origin_img_to_net"},
     {"YoloV3DetectionOutputV2", third_detections_v2,
      "yolov3_detection_output_v2_param boxes classes coords relative obj_threshold score_threshold "
-     "iou_threshold "
-     "pre_nms_topn post_nms_topn biases biases_low biases_mid biases_high resize_origin_img_to_net "
-     "out_box_dim"},
-    {"Yolov3DetectionOutput", mobile_detections,
+     "iou_threshold pre_nms_topn post_nms_topn biases biases_low biases_mid biases_high "
+     "resize_origin_img_to_net out_box_dim"},
+    {"Yolov3DetectionOutput", third_mobile_detections,
      "yolov3_detection_output_param num_classes num_box confidence_threshold nms_threshold biases "
-     "anchors_scale "
-     "mask mask_group_num",
+     "anchors_scale mask mask_group_num",
      false},
 };
 
