@@ -1,5 +1,8 @@
 #include "import/inputs.h"
 
+#include <unordered_map>
+#include <unordered_set>
+
 #include "support/error.h"
 #include "support/text.h"
 
@@ -11,9 +14,10 @@ std::string example_flag(std::span<const DeclaredInput> declared, std::span<cons
   const auto item = [&](const DeclaredInput& input) {
     const auto own = std::ranges::find(given, input.name, &InputShape::name);
     const Dims dims = input.dims.value_or(Dims{1, 3, 224, 224});
+    const size_t height = dims.size() == 4 && !dims[1].known() && dims[3].known() ? 1 : 2;
     Ints sizes;
     for (const Dim& dim : dims) {
-      const bool picture_side = dims.size() == 4 && sizes.size() >= 2;
+      const bool picture_side = dims.size() == 4 && (sizes.size() == height || sizes.size() == height + 1);
       sizes.push_back(dim.known() ? dim.value() : picture_side ? 224 : 1);
     }
     if (own != given.end() && !own->is_range && (!input.dims || own->sizes.size() == dims.size()))
@@ -44,8 +48,12 @@ std::vector<Dims> resolve_inputs(std::span<const DeclaredInput> declared, std::s
     throw Error(code, std::move(what),
                 fmt::format("give the sizes that you need, as in {}", example_flag(declared, given)));
   };
+  std::unordered_set<std::string_view> names;
+  for (const DeclaredInput& input : declared) names.insert(input.name);
+  std::unordered_map<std::string_view, const InputShape*> shapes;
   for (const InputShape& shape : given) {
-    if (std::ranges::find(declared, shape.name, &DeclaredInput::name) != declared.end()) continue;
+    shapes.emplace(shape.name, &shape);
+    if (names.contains(shape.name)) continue;
     const bool inner = is_inner(shape.name);
     refuse(inner ? Code::not_an_input : Code::unknown_name,
            fmt::format("--input_shape names \"{}\", which is {}; its inputs are {}", shape.name,
@@ -55,8 +63,8 @@ std::vector<Dims> resolve_inputs(std::span<const DeclaredInput> declared, std::s
   const bool with_ranges = std::ranges::any_of(given, &InputShape::is_range);
   std::vector<Dims> result;
   for (const DeclaredInput& input : declared) {
-    const auto shape = std::ranges::find(given, input.name, &InputShape::name);
-    if (shape == given.end()) {
+    const InputShape* shape = shapes[input.name];
+    if (shape == nullptr) {
       if (!input.dims || !(with_ranges || all_known(*input.dims)))
         refuse(Code::bad_value, fmt::format("the input {} has no fixed shape", shown(input)));
       std::vector<Bounds> ranges;

@@ -2,6 +2,7 @@
 
 #include "import/fields.h"
 #include "import/onnx/wire.h"
+#include "import/tensorflow/wire.h"
 #include "import/text_message.h"
 #include "support/mapped_file.h"
 
@@ -40,15 +41,15 @@ Nodes air_nodes(Bytes bytes) {
 
 Nodes text_nodes(Bytes text) {
   Nodes nodes;
-  for (const TextField& field : TextField::parse(text).fields) {
+  TextField::parse_each(text, [&](const TextField& field) {
     if (field.name == "node" || field.name == "layer" || field.name == "layers")
       nodes.push_back({field["name"].value, field[field.name == "node" ? "op" : "type"].value});
-  }
+  });
   return nodes;
 }
 
-Nodes tensorflow_nodes(Bytes bytes) try { return named_and_typed(bytes, 1); } catch (const Error&) {
-  return text_nodes(bytes);
+Nodes tensorflow_nodes(Bytes bytes) {
+  return tensorflow::is_text(bytes) ? text_nodes(bytes) : named_and_typed(bytes, 1);
 }
 
 }  // namespace

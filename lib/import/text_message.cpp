@@ -30,11 +30,12 @@ class Parser : io::ErrorCollector {
     tokens_.set_require_space_after_number(false);
   }
 
-  TextField file() {
-    TextField message{.line = 1};
-    tokens_.Next();
-    while (!is(Tokenizer::TYPE_END)) field(message, 0);
-    return message;
+  void file(const std::function<void(TextField&)>& give) {
+    TextField message;
+    for (tokens_.Next(); !is(Tokenizer::TYPE_END); message.fields.clear()) {
+      field(message, 0);
+      for (TextField& item : message.fields) give(item);
+    }
   }
 
  private:
@@ -96,10 +97,16 @@ class Parser : io::ErrorCollector {
 
 }  // namespace
 
-TextField TextField::parse(std::string_view text) {
+void TextField::parse_each(std::string_view text, const std::function<void(TextField&)>& take) {
   if (text.size() > INT_MAX) fail(Code::unloadable_model, "it is too large for a text file");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return Parser(text).file();
+  Parser(text).file(take);
+}
+
+TextField TextField::parse(std::string_view text) {
+  TextField message{.line = 1};
+  parse_each(text, [&](TextField& field) { message.fields.push_back(std::move(field)); });
+  return message;
 }
 
 const TextField& TextField::operator[](std::string_view field) const {

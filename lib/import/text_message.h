@@ -1,6 +1,7 @@
 // Protobuf's text format, read without a schema, so that a field which nobody asks for does no harm.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@ struct TextField {
 
   // Throws Code::unloadable_model, with the line and the reason.
   static TextField parse(std::string_view text);
+  // The same, but gives the outermost fields one by one, so that a large file need not be held.
+  static void parse_each(std::string_view text, const std::function<void(TextField&)>& take);
 
   bool has(std::string_view field) const { return (*this)[field].line > 0; }
   // The last field of that name, or an empty one.

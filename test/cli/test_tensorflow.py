@@ -163,6 +163,27 @@ def test_a_graph_in_text_gives_the_same_results(tmp_path, marks):
     harness.assert_close(harness.run(om, [IMAGES]), graph.expected(), FP16.limit)
 
 
+def test_an_old_placeholder_without_axes_has_any_shape(tmp_path):
+    graph = Graph.of(lambda x: x * tf.constant([1.0, 2.0]), np.float32(1))
+    graph.definition.versions.producer = 21
+    assert '"x0" of unknown rank has no fixed shape' in refusal(tmp_path, *graph.save(tmp_path))
+    om = graph.convert(tmp_path, *FP16.flags, shapes="x0:3,2")
+    harness.assert_close(harness.run(om, [floats(3, 2)]), graph.expected(floats(3, 2)), FP16.limit)
+
+
+def test_the_flag_to_paste_has_the_picture_before_the_channels(tmp_path):
+    graph = Graph.of(tf.nn.relu, IMAGES, open_axes=3)
+    assert "--input_shape=x0:1,224,224,3" in refusal(tmp_path, *graph.save(tmp_path))
+
+
+@pytest.mark.parametrize("listed", [[], [3], [3, 4], [3, 4, 5, 6]])
+def test_a_constant_may_list_fewer_or_more_values_than_it_has(tmp_path, listed):
+    graph = Graph.of(lambda x: x + tf.constant(1.0, shape=[3], name="c"), IMAGES)
+    (constant,) = (node for node in graph.definition.node if node.name == "c")
+    constant.attr["value"].tensor.float_val[:] = listed
+    graph.check(tmp_path, precisions=[FP16])
+
+
 def test_a_saved_model_is_told_how_to_freeze_it(tmp_path):
     module = tf.Module()
     module.weight = tf.Variable(floats(3))

@@ -281,6 +281,10 @@ for padding, stride in itertools.product(("SAME", "VALID"), (1, 2, 3)):
     raw("Conv2DBackpropInput", gradient, input_sizes=IMAGE.shape, filter=floats(3, 3, 6, 4), **window)
 ONES = {"strides": [1, 1, 1, 1], "padding": "SAME"}
 raw("Conv2D", IMAGE, label="dilated", filter=floats(3, 3, 6, 5), dilations=[1, 2, 3, 1], **ONES)
+# TensorFlow's fused kernel differs from its own Pad and Conv2D after a batch's first image.
+MIRRORED = {"paddings": [[0, 0], [2, 1], [1, 2], [0, 0]], "filter": floats(3, 3, 6, 5), **ONES}
+raw("FusedPadConv2D", IMAGE[:1], mode="SYMMETRIC", **MIRRORED)
+raw("FusedResizeAndPadConv2D", IMAGE[:1], size=[12, 5], mode="REFLECT", resize_align_corners=True, **MIRRORED)
 raw("Conv2D", IMAGE, label="groups", filter=floats(3, 3, 2, 6), **ONES)
 raw("Conv2D", IMAGE, floats(3, 3, 6, 5), label="computed-filter", **ONES)
 case(
@@ -362,6 +366,9 @@ def scaled_by_codes(x, mode, dtype):
     return x * tf.quantization.dequantize(codes, -1.3, 2, mode)
 
 
+raw("QuantizeAndDequantizeV2", X, input_min=-1.1, input_max=1.7, range_given=True, round_mode="HALF_UP")
+raw("QuantizeAndDequantizeV3", X, input_min=0.0, input_max=1.3, num_bits=7, signed_input=False)
+raw("QuantizeAndDequantizeV4", X, input_min=[0.0] * 3, input_max=[0.0] * 3, narrow_range=True, axis=1)
 raw("FakeQuantWithMinMaxArgs", X, min=-1.1, max=1.7)
 raw("FakeQuantWithMinMaxVars", X, min=0.2, max=1.7, narrow_range=True)
 raw("FakeQuantWithMinMaxVarsPerChannel", X, min=floats(4, high=0), max=floats(4, low=0.5))
@@ -504,6 +511,17 @@ def as_stack(x):
     return last, *(tf.raw_ops.TensorListStack(input_handle=each, **kind) for each in (longer, made))
 
 
+def many_results(x, turn):
+    def chain(y):
+        return list(itertools.accumulate(range(30), lambda z, _: 0.25 + tf.tanh(z), initial=y * 2))
+
+    def nested():
+        return [z * x for z in tf.cond(tf.reduce_sum(x) > 0, lambda: chain(x), lambda: chain(-x))]
+
+    return tf.add_n(tf.cond(turn, nested, lambda: [tf.ones([2, 3, 4])] * 31))
+
+
+case("cond-many-results", many_results, X, np.bool_(True), version=1)
 case("stateful", stateful, X, np.int32(1))
 case("list-as-stack", as_stack, STEPS)
 

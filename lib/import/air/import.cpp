@@ -27,13 +27,15 @@ std::optional<Dims> declared_dims(const Ints& sizes) {
 // Published commands give AIR files shapes under names that they lack, and atc passes over those.
 void add_inputs(const Model& model, tensorflow::Scope& scope, std::span<const InputShape> shapes) {
   std::vector<DeclaredInput> declared;
+  std::unordered_set<Bytes> names;
   for (const int32_t number : model.inputs) {
     const NodeDef& data = model.graph.nodes[number];
+    names.insert(data.name);
     declared.push_back({std::string(data.name), declared_dims(descriptor_of(data).sizes)});
   }
   std::vector<InputShape> given;
   for (const InputShape& shape : shapes) {
-    if (std::ranges::count(declared, shape.name, &DeclaredInput::name) > 0) {
+    if (names.contains(shape.name)) {
       given.push_back(shape);
     } else {
       scope.context().warnings.push_back(fmt::format(

@@ -77,18 +77,4 @@ Values as_own(SourceNode& n, Bytes op, const Values& inputs, const Attrs& others
   return n.add_multiple(op, inputs, std::move(attrs));
 }
 
-Values as_other(SourceNode& n, const Importer& importer, Values inputs) {
-  NodeDef def = n.def();
-  def.op = importer.op;
-  def.inputs.resize(inputs.size(), def.inputs.at(0));
-  def.input_names.resize(n.inputs().size());
-  def.input_names.resize(inputs.size(), "an attribute");
-  SourceNode other(n.scope(), def, std::move(inputs));
-  return importer.import(other);
-}
-
-Values as_tensorflow(SourceNode& n, Bytes op, Values inputs) {
-  return as_other(n, *tensorflow::find_importer(op), std::move(inputs));
-}
-
 }  // namespace omforge::air

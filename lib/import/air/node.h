@@ -8,6 +8,8 @@
 
 namespace omforge::air {
 
+using tensorflow::as_other;
+using tensorflow::as_tensorflow;
 using tensorflow::first_input;
 using tensorflow::Importer;
 using tensorflow::joined;
@@ -43,8 +45,5 @@ Value* attribute_as_input(SourceNode& n, Bytes name);
 // One of omforge's own operators, with those of the node's attributes that it has, unless `others` replace
 // them.
 Values as_own(SourceNode& n, Bytes op, const Values& inputs, const Attrs& others = {});
-// What another importer makes of the node, under the name that it expects and with other inputs.
-Values as_other(SourceNode& n, const Importer& importer, Values inputs);
-Values as_tensorflow(SourceNode& n, Bytes op, Values inputs);
 
 }  // namespace omforge::air

@@ -1,7 +1,6 @@
 // The vendor's LSTM and GRU for one direction, as MindSpore exports them.
 #include "import/air/node.h"
 #include "import/forms.h"
-#include "import/tensorflow/scope.h"
 
 namespace omforge::air {
 namespace {
@@ -38,13 +37,6 @@ Term run(SourceNode& n, Bytes op, const Values& inputs, const Dim& hidden, Attrs
   return n.term(n.add(op, inputs, std::move(attrs))).reshape({n.shape()[0], n.shape()[1], hidden});
 }
 
-bool is_read(const SourceNode& n, int32_t output) {
-  const Body& body = n.scope().body();
-  const Edge edge{body.find(n.def().name).node, output};
-  const auto reads = [&](const NodeDef& node) { return std::ranges::count(node.inputs, edge) > 0; };
-  return std::ranges::count(body.results, edge) > 0 || std::ranges::any_of(body.nodes, reads);
-}
-
 // The layer keeps only its last cell state. The others follow from the hidden ones, a step at a time.
 Value* cell_states(SourceNode& n, const Term& y, const Term& weights, const Term& bias) {
   const int64_t steps = y.size(0);
@@ -78,7 +70,7 @@ Values lstm(SourceNode& n) {
                       n.pad(bias, {0, 0, 0, hidden * 4}), optional_input(n, 3), state_in(n, 4, hidden),
                       state_in(n, 5, hidden)},
                      hidden);
-  return is_read(n, 2) ? Values{y, y, cell_states(n, y, weights, bias)} : Values{y, y};
+  return n.def().last_read >= 2 ? Values{y, y, cell_states(n, y, weights, bias)} : Values{y, y};
 }
 
 Values gru(SourceNode& n) {

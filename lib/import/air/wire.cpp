@@ -154,9 +154,20 @@ class Reader {
       body.results.push_back(body.find(result));
       require(body.results.back().node >= 0, "nothing gives the output \"{}\"", result);
     }
-    for (size_t slot = 0; call == nullptr && sink && slot < results.size(); ++slot)
-      model_.output_tensors.emplace_back(
-          Descriptor::parse(raw_attribute(*sink, input_descriptor, slot)).tensor_name);
+    for (const NodeDef& node : body.nodes) note_reads(body, node.inputs);
+    note_reads(body, body.results);
+    if (call != nullptr || !sink) return;
+    for (const auto& [key, descriptor] : sink->attributes) {
+      if (key == input_descriptor)
+        model_.output_tensors.emplace_back(Descriptor::parse(descriptor).tensor_name);
+    }
+    model_.output_tensors.resize(results.size());
+  }
+
+  static void note_reads(Body& body, std::span<const Edge> edges) {
+    for (const auto [node, index] : edges) {
+      if (node >= 0) body.nodes[node].last_read = std::max(body.nodes[node].last_read, index);
+    }
   }
 
   // An absent input reads the same as the last one, which is never absent. has_input() tells them apart.

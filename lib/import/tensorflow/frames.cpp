@@ -1,7 +1,5 @@
 #include "import/tensorflow/frames.h"
 
-#include <unordered_set>
-
 namespace omforge::tensorflow {
 namespace {
 
@@ -65,8 +63,25 @@ Edge Frames::condition_of(int32_t gate) const {
   return condition;
 }
 
-// A branch that is a bare constant is tied to its Switch by a control edge alone.
-Frames::Interior Frames::interior(std::vector<Edge> tensors, bool with_controls) {
+bool Frames::is_gate(int32_t node) const {
+  const Bytes op = body_.nodes[node].op;
+  return op == "Enter" || (op == "Switch" && body_[input_of(node, 1)].op != "LoopCond");
+}
+
+// A step backwards. An inner loop or choice is one step, so all its results then count as seen.
+std::span<const Edge> Frames::sources(int32_t node, std::unordered_set<int32_t>& seen) {
+  const NodeDef& def = body_.nodes[node];
+  if (def.op == "Exit") {
+    for (const auto& exit : loop(node).exits) seen.insert(exit.first);
+    return loop(node).inputs;
+  }
+  if (def.op != "Merge" || def.inputs.size() < 2 || carries(node)) return def.inputs;
+  const Choice& inner = choice(node);
+  seen.insert(inner.merges.begin(), inner.merges.end());
+  return inner.inputs;
+}
+
+Frames::Interior Frames::interior(std::vector<Edge> tensors) {
   const Nesting nesting(depth_);
   Interior found;
   std::unordered_set<int32_t> seen;
@@ -74,22 +89,40 @@ Frames::Interior Frames::interior(std::vector<Edge> tensors, bool with_controls)
     const Edge edge = tensors.back();
     tensors.pop_back();
     if (edge.node < 0 || !seen.insert(edge.node).second) continue;
-    const NodeDef& def = body_[edge];
-    if (def.op == "Enter" || (def.op == "Switch" && body_[input_of(edge.node, 1)].op != "LoopCond")) {
+    if (carries(edge.node)) found.carried.push_back(edge.node);
+    if (is_gate(edge.node))
       found.gates.push_back(edge);
-    } else if (def.op == "Exit") {
-      append(tensors, loop(edge.node).inputs);
-    } else if (carries(edge.node)) {
-      found.carried.push_back(edge.node);
-      append(tensors, def.inputs);
-    } else if (def.op == "Merge" && def.inputs.size() > 1) {
-      append(tensors, choice(edge.node).inputs);
-    } else {
-      append(tensors, def.inputs);
-      if (with_controls) append(tensors, def.controls);
-    }
+    else
+      append(tensors, sources(edge.node, seen));
   }
   return found;
+}
+
+// The output of a Switch from which a branch's tensor comes. The nodes on the way are remembered, since all
+// the results of a branch ask. One that is a bare constant is tied to its Switch by a control edge alone.
+std::optional<Edge> Frames::switch_before(Edge tensor, bool with_controls) {
+  const Nesting nesting(depth_);
+  std::unordered_set<int32_t> seen;
+  std::vector<std::pair<Edge, size_t>> pending{{tensor, 0}};  // with the length of the way to each
+  std::vector<int32_t> way;
+  while (!pending.empty()) {
+    const auto [edge, length] = pending.back();
+    pending.pop_back();
+    if (edge.node < 0 || !seen.insert(edge.node).second) continue;
+    way.resize(length);
+    const auto known = switches_.find(edge.node);
+    if (known != switches_.end() || (is_gate(edge.node) && body_[edge].op == "Switch")) {
+      const Edge gate = known != switches_.end() ? known->second : edge;
+      for (const int32_t node : way) switches_.emplace(node, gate);
+      return gate;
+    }
+    if (is_gate(edge.node)) continue;
+    way.push_back(edge.node);
+    for (const Edge source : sources(edge.node, seen)) pending.emplace_back(source, length + 1);
+    if (!with_controls) continue;
+    for (const Edge source : body_[edge].controls) pending.emplace_back(source, length + 1);
+  }
+  return std::nullopt;
 }
 
 void Frames::add_inputs(const Interior& interior, std::vector<Edge>& inputs) const {
@@ -120,11 +153,10 @@ const Frames::Merge& Frames::merge(int32_t node) {
   }
   for (const bool with_controls : {false, true}) {
     for (const size_t slot : {0, 1}) {
-      for (const Edge gate : interior({input_of(node, slot)}, with_controls).gates) {
-        if (body_[gate].op != "Switch") continue;
-        const size_t holds = gate.index == 1 ? slot : 1 - slot;
-        return merges_[node] = {condition_of(gate.node), {input_of(node, holds), input_of(node, 1 - holds)}};
-      }
+      const std::optional<Edge> gate = switch_before(input_of(node, slot), with_controls);
+      if (!gate) continue;
+      const size_t holds = gate->index == 1 ? slot : 1 - slot;
+      return merges_[node] = {condition_of(gate->node), {input_of(node, holds), input_of(node, 1 - holds)}};
     }
   }
   fail(Code::invalid_model, "no Switch chooses between the inputs of \"{}\"", def.name);
@@ -143,7 +175,7 @@ const Frames::Choice& Frames::choice(int32_t merge_node) {
   }
   std::vector<Edge> results;
   for (const int32_t node : result->merges) append(results, merge(node).sides);
-  add_inputs(interior(results, /*with_controls=*/false), result->inputs);
+  add_inputs(interior(results), result->inputs);
   for (const int32_t node : result->merges) choices_.emplace(node, result);
   return *choices_.at(merge_node);
 }
@@ -155,7 +187,7 @@ const Frames::Loop& Frames::loop(int32_t exit) {
   const std::vector<int32_t>& exits = exits_by_condition_[condition];
   std::vector<Edge> results{condition};
   for (const int32_t node : exits) results.push_back(input_of(node, 0));
-  const Interior inside = interior(results, /*with_controls=*/false);
+  const Interior inside = interior(results);
 
   Loop result{.condition = condition, .merges = inside.carried};
   std::ranges::sort(result.merges);
@@ -164,8 +196,10 @@ const Frames::Loop& Frames::loop(int32_t exit) {
     result.next.push_back(input_of(node, 1));
   }
   for (const int32_t node : exits) {
-    const auto merge = std::ranges::find(result.merges, input_of(input_of(node, 0).node, 0).node);
-    require(merge != result.merges.end(), "\"{}\" does not end a loop", body_.nodes[node].name);
+    const int32_t head = input_of(input_of(node, 0).node, 0).node;
+    const auto merge = std::ranges::lower_bound(result.merges, head);
+    require(merge != result.merges.end() && *merge == head, "\"{}\" does not end a loop",
+            body_.nodes[node].name);
     result.exits.emplace_back(node, merge - result.merges.begin());
   }
   result.inputs = result.first;

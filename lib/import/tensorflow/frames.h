@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <unordered_set>
 
 #include "import/tensorflow/wire.h"
 
@@ -55,7 +56,10 @@ class Frames {
   Edge input_of(int32_t node, size_t slot) const;
   bool carries(int32_t node) const;
   Edge condition_of(int32_t gate) const;
-  Interior interior(std::vector<Edge> tensors, bool with_controls);
+  bool is_gate(int32_t node) const;
+  std::span<const Edge> sources(int32_t node, std::unordered_set<int32_t>& seen);
+  Interior interior(std::vector<Edge> tensors);
+  std::optional<Edge> switch_before(Edge tensor, bool with_controls);
   void add_inputs(const Interior& interior, std::vector<Edge>& inputs) const;
   void group_nodes();
 
@@ -65,6 +69,7 @@ class Frames {
   bool grouped_ = false;
   std::map<Bytes, std::vector<int32_t>> merges_by_folder_;
   std::map<Edge, std::vector<int32_t>> exits_by_condition_;
+  std::unordered_map<int32_t, Edge> switches_;  // that switch_before() has found, by the nodes on its way
   std::map<int32_t, Merge> merges_;
   std::map<int32_t, std::shared_ptr<Choice>> choices_;
   std::map<Edge, Loop> loops_;

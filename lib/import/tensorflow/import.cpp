@@ -26,12 +26,6 @@ constexpr std::string_view how_to_freeze_saved_model =
     "model = tf.saved_model.load(FOLDER); "
     "tf.io.write_graph(freeze(model.signatures['serving_default']).graph, '.', 'frozen.pb', as_text=False)";
 
-// The binary form has a control code within its first bytes: the tag of the first node's type, if no other.
-bool is_text(Bytes bytes) {
-  const auto is_control = [](unsigned char c) { return c < ' ' && c != '\n' && c != '\r' && c != '\t'; };
-  return std::ranges::none_of(bytes.substr(0, 4096), is_control);
-}
-
 // Whether a message starts with a description, which lists operators where a node would name its type.
 bool is_meta_graph(Bytes bytes) try {
   Fields in(bytes);

@@ -122,24 +122,30 @@ bool counts_rounds(const Model& model, const Body& body, Edge edge) {
 
 // An array that a loop writes in order, and that is only joined in the end, is kept joined. Then its elements
 // may differ in length, as the boxes that a detector finds do.
-bool is_only_joined(const SourceNode& n) {
-  const Body& body = n.scope().body();
-  n.scope().context().count_work(std::ssize(body.nodes) / 64);
-  int writes = 0;
-  int joins = 0;
+std::unordered_set<const NodeDef*> joined_arrays(const Model& model, const Body& body) {
+  struct Uses {
+    int writes = 0, joins = 0, others = 0;
+  };
+  std::unordered_map<const NodeDef*, Uses> arrays;
   for (const NodeDef& def : body.nodes) {
-    const bool uses_it = def.op.starts_with("TensorArray") && def.inputs.size() > 1 &&
-                         def.inputs[0].node >= 0 && def.inputs[1].node >= 0 &&
-                         &origin(body, def.inputs[0]) == &n.def();
-    if (!uses_it) continue;
-    if (def.op == "TensorArrayConcatV3")
-      ++joins;
-    else if (def.op == "TensorArrayWriteV3" && counts_rounds(n.scope().context().model, body, def.inputs[1]))
-      ++writes;
-    else
-      return false;
+    if (!def.op.starts_with("TensorArray") || def.inputs.size() < 2) continue;
+    if (def.inputs[0].node < 0 || def.inputs[1].node < 0) continue;
+    Uses& uses = arrays[&origin(body, def.inputs[0])];
+    const bool in_order = def.op == "TensorArrayWriteV3" && counts_rounds(model, body, def.inputs[1]);
+    ++(def.op == "TensorArrayConcatV3" ? uses.joins : in_order ? uses.writes : uses.others);
   }
-  return writes == 1 && joins > 0;
+  std::unordered_set<const NodeDef*> joined;
+  for (const auto& [array, uses] : arrays) {
+    if (uses.writes == 1 && uses.joins > 0 && uses.others == 0) joined.insert(array);
+  }
+  return joined;
+}
+
+bool is_only_joined(const SourceNode& n) {
+  Context& context = n.scope().context();
+  const auto [entry, is_new] = context.joined_arrays.try_emplace(&n.scope().body());
+  if (is_new) entry->second = joined_arrays(context.model, n.scope().body());
+  return entry->second.contains(&n.def());
 }
 
 Values array(SourceNode& n) {

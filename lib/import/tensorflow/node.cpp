@@ -76,6 +76,20 @@ DType SourceNode::type(Bytes name, DType otherwise) const {
 
 Values first_input(SourceNode& n) { return {n.input()}; }
 
+Values as_other(SourceNode& n, const Importer& importer, Values inputs) {
+  NodeDef def = n.def();
+  def.op = importer.op;
+  def.inputs.resize(inputs.size(), def.inputs.at(0));
+  def.input_names.resize(n.inputs().size());
+  def.input_names.resize(inputs.size(), "an attribute");
+  SourceNode other(n.scope(), def, std::move(inputs));
+  return importer.import(other);
+}
+
+Values as_tensorflow(SourceNode& n, Bytes op, Values inputs) {
+  return as_other(n, *find_importer(op), std::move(inputs));
+}
+
 Dims part(const Dims& dims, int64_t first, int64_t end) {
   const auto place = [&](int64_t index) {
     return std::clamp<int64_t>(index < 0 ? index + std::ssize(dims) : index, 0, std::ssize(dims));

@@ -57,6 +57,10 @@ class SourceNode : public Builder {
 // Gives the first input, for what matters only to training or to TensorFlow's own executor.
 Values first_input(SourceNode& n);
 
+// What another importer makes of the node, under the name that it expects and with other inputs.
+Values as_other(SourceNode& n, const Importer& importer, Values inputs);
+Values as_tensorflow(SourceNode& n, Bytes op, Values inputs);
+
 // That of the point (x, y), from -pi to pi.
 Term angle_of(const Term& x, const Term& y);
 

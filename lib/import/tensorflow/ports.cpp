@@ -1,5 +1,7 @@
 #include "import/tensorflow/ports.h"
 
+#include <set>
+
 #include "ops/op.h"
 #include "support/text.h"
 
@@ -107,21 +109,29 @@ void add_inputs(Scope& scope, std::span<const Edge> results, std::span<const Inp
   const std::vector<Edge> fed = fed_tensors(graph, shapes);
   std::vector<Edge> edges;
   std::vector<DeclaredInput> declared;
+  std::set<Edge> taken;
+  std::vector<bool> is_fed(graph.nodes.size());
   for (size_t i = 0; i < fed.size(); ++i) {
     if (fed[i].node < 0) continue;  // resolve_inputs() refuses it
-    if (std::ranges::count(edges, fed[i]) > 0) {
+    if (!taken.insert(fed[i]).second) {
       throw Error(Code::bad_value, fmt::format("--input_shape names \"{}\" twice", graph[fed[i]].name),
                   "give each input once");
     }
     edges.push_back(fed[i]);
+    is_fed[fed[i].node] = true;
     declared.push_back({shapes[i].name, declared_dims(graph[fed[i]], /*is_given=*/true)});
   }
-  const auto is_fed = [&](int32_t node) { return std::ranges::count(fed, node, &Edge::node) > 0; };
-  for (const int32_t node : ancestors(graph, results, is_fed)) {
+  for (const int32_t node : ancestors(graph, results, [&](int32_t other) { return is_fed[other]; })) {
     const NodeDef& def = graph.nodes[node];
     if (!is_placeholder(def)) continue;
     edges.push_back({node, 0});
     declared.push_back({std::string(def.name), declared_dims(def, /*is_given=*/false)});
+  }
+  // Beside other inputs, an old graph's scalar is likely to be one: a dropout's rate, or a training flag.
+  constexpr int64_t first_with_scalars = 22;
+  const auto is_scalar = [](const DeclaredInput& input) { return input.dims && input.dims->empty(); };
+  if (scope.context().model.producer < first_with_scalars && std::ranges::all_of(declared, is_scalar)) {
+    for (DeclaredInput& input : declared) input.dims.reset();
   }
   const auto sizes = resolve_inputs(declared, shapes, [](Bytes) { return false; });
   for (int64_t i = 0; i < std::ssize(edges); ++i) add_input(scope, edges[i], declared[i].name, sizes[i], i);

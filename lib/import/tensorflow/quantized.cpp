@@ -24,13 +24,39 @@ Values fake_quant(SourceNode& n) {
   return {levels * step + least};
 }
 
+// A list with an entry for each place along the node's `axis`, if it has one, is given these dims.
+Dims along_axis(const SourceNode& n) {
+  const int64_t axis = n.integer("axis", -1);
+  if (axis < 0) return {};
+  Dims dims(n.rank() - axis_in(axis, n.rank()), 1);
+  dims[0] = n.shape()[axis];
+  return dims;
+}
+
+// The levels lie evenly around zero, as close together as the range allows.
+Values quantize_and_dequantize(SourceNode& n) {
+  const int64_t bits = n.inputs().size() > 3 ? n.fixed_integer(3) : n.integer("num_bits", 8);
+  require(bits >= 2 && bits <= 24, "it cannot have {} bits", bits);
+  const bool is_signed = n.flag("signed_input", true);
+  const int first = is_signed ? -(1 << (bits - 1)) + (n.flag("narrow_range") ? 1 : 0) : 0;
+  const int last = (1 << (is_signed ? bits - 1 : bits)) - 1;
+  const Dims dims = along_axis(n);
+  const auto limit = [&](size_t slot, Bytes kind) {
+    if (n.flag("range_given", n.is("QuantizeAndDequantizeV3"))) return n.in(slot).reshape(dims);
+    Ints axes = count_up(0, n.rank());
+    std::erase(axes, n.integer("axis", -1));
+    return n.in(0).reduce(kind, axes);
+  };
+  Term step = limit(2, "Max") / last;
+  if (is_signed) step = step.then("Maximum", limit(1, "Min") / first);
+  const Term steps = n.in(0) / step.where(step.then("Greater", 0), 1);
+  const Term levels = n.text("round_mode") == "HALF_UP" ? rounded(steps) : steps.then("Round");
+  return {levels.then("ClipByValue", first, last) * step.then("Maximum", 0)};
+}
+
 Values dequantize(SourceNode& n) {
   require(is_integer(n.dtype()), "it needs integers");
-  Dims dims;
-  if (const int64_t axis = n.integer("axis", -1); axis >= 0) {
-    dims.assign(n.rank() - axis_in(axis, n.rank()), 1);
-    dims[0] = n.shape()[axis];
-  }
+  const Dims dims = along_axis(n);
   const Term x = n.in(0).cast(DType::f32);
   const Term low = n.in(1).reshape(dims);
   const Term high = n.in(2).reshape(dims);
@@ -56,6 +82,9 @@ constexpr Importer importers[] = {
     {"FakeQuantWithMinMaxArgs", fake_quant},
     {"FakeQuantWithMinMaxVars", fake_quant},
     {"FakeQuantWithMinMaxVarsPerChannel", fake_quant},
+    {"QuantizeAndDequantizeV2", quantize_and_dequantize},
+    {"QuantizeAndDequantizeV3", quantize_and_dequantize},
+    {"QuantizeAndDequantizeV4", quantize_and_dequantize},
 };
 
 }  // namespace

@@ -6,9 +6,10 @@ namespace omforge::tensorflow {
 
 Value* Target::parameter(const Type& type) {
   const int64_t index = parameter_count_++;
-  const auto rest = std::ranges::find_if(graph_, [](const Node& node) { return !node.is("Data"); });
+  const auto rest = index == 0 ? graph_.begin() : std::next(last_parameter_);
   Node& node = add_node(graph_, "Data", fmt::format("{}/input_{}", name_, index), {}, {{"index", index}},
                         rest == graph_.end() ? nullptr : &*rest);
+  last_parameter_ = std::prev(rest);
   graph_.set_outputs(node, {type});
   return node.output();
 }

@@ -31,6 +31,7 @@ class Target {
   Graph graph_;
   std::string name_;
   int64_t parameter_count_ = 0;
+  std::list<Node>::iterator last_parameter_;
   Values captured_;
   std::unordered_map<const Value*, Value*> passed_;
 };

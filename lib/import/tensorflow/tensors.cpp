@@ -102,6 +102,7 @@ Constant parse_tensor(Bytes message, std::shared_ptr<const void> owner) {
       bytes = *storage = with_last_repeated(bytes, width, missing);
     }
     if (bytes.data() == storage->data()) owner = storage;
+    bytes = bytes.substr(0, element_count(stored) * width);  // TensorFlow ignores any more
   }
   const int64_t size = element_count(stored) * width;
   if (std::ssize(bytes) != size) {

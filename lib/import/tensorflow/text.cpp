@@ -18,6 +18,7 @@ struct Row {
 // clang-format off
 constexpr Row schema[] = {
     {"graph", "node", 1, "node"}, {"graph", "library", 2, "library"}, {"library", "function", 1, "function"},
+    {"graph", "versions", 4, "versions"}, {"versions", "producer", 1, "int"},
     {"node", "name", 1, "text"}, {"node", "op", 2, "text"}, {"node", "input", 3, "text"},
     {"node", "attr", 5, "attr"}, {"attr", "key", 1, "text"}, {"attr", "value", 2, "value"},
     {"value", "list", 1, "list"}, {"value", "s", 2, "text"}, {"value", "i", 3, "int"},
@@ -39,33 +40,36 @@ constexpr Row schema[] = {
 };
 // clang-format on
 
-std::string encode(const TextField& message, Bytes kind) {
-  std::string bytes;
+// Appends a field of a message of this kind.
+void encode(const TextField& field, Bytes kind, std::string& bytes) {
+  const Row* row = std::ranges::find_if(
+      schema, [&](const Row& each) { return each.name == field.name && each.message == kind; });
+  if (row == std::end(schema)) return;
   protozero::pbf_writer out(bytes);
-  for (const TextField& field : message.fields) {
-    const Row* row = std::ranges::find_if(
-        schema, [&](const Row& each) { return each.message == kind && each.name == field.name; });
-    if (row == std::end(schema)) continue;
-    if (row->kind == "text")
-      out.add_bytes(row->number, field.value);
-    else if (row->kind == "int")
-      out.add_int64(row->number, field.as<int64_t>());
-    else if (row->kind == "bool")
-      out.add_bool(row->number, field.as<bool>());
-    else if (row->kind == "float")
-      out.add_float(row->number, field.as<float>());
-    else if (row->kind == "double")
-      out.add_double(row->number, field.as<double>());
-    else if (row->kind == "type")
-      out.add_int64(row->number, number_in<int64_t>(field.value).value_or(type_number(field.value)));
-    else
-      out.add_bytes(row->number, encode(field, row->kind));
-  }
-  return bytes;
+  if (row->kind == "text") return out.add_bytes(row->number, field.value);
+  if (row->kind == "int") return out.add_int64(row->number, field.as<int64_t>());
+  if (row->kind == "bool") return out.add_bool(row->number, field.as<bool>());
+  if (row->kind == "float") return out.add_float(row->number, field.as<float>());
+  if (row->kind == "double") return out.add_double(row->number, field.as<double>());
+  if (row->kind == "type")
+    return out.add_int64(row->number, number_in<int64_t>(field.value).value_or(type_number(field.value)));
+  std::string message;
+  for (const TextField& inner : field.fields) encode(inner, row->kind, message);
+  out.add_bytes(row->number, message);
 }
 
 }  // namespace
 
-std::string encode_text(Bytes text) { return encode(TextField::parse(text), "graph"); }
+// The binary form has a control code within its first bytes: the tag of the first node's type, if no other.
+bool is_text(Bytes bytes) {
+  const auto is_control = [](unsigned char c) { return c < ' ' && c != '\n' && c != '\r' && c != '\t'; };
+  return std::ranges::none_of(bytes.substr(0, 4096), is_control);
+}
+
+std::string encode_text(Bytes text) {
+  std::string bytes;
+  TextField::parse_each(text, [&](const TextField& field) { encode(field, "graph", bytes); });
+  return bytes;
+}
 
 }  // namespace omforge::tensorflow

@@ -91,6 +91,19 @@ Values convolution(SourceNode& n) {
   return {g.leave(convolved(n, g, x, filter))};
 }
 
+// TensorFlow's optimize_for_inference makes one node of a resize, a mirrored padding and their convolution.
+Values fused_convolution(SourceNode& n) {
+  const size_t pads_slot = n.is("FusedPadConv2D") ? 1 : 2;
+  n.need_rank(0, 4);
+  Term x = n.in(0);
+  if (pads_slot == 2) {
+    x = channels_last(n.term(n.add("ResizeBilinearV2", {channels_first(x), n.input(1)},
+                                   {{"align_corners", n.flag("resize_align_corners")}})));
+  }
+  Value* const padded = as_tensorflow(n, "MirrorPad", {x, n.input(pads_slot)})[0];
+  return as_tensorflow(n, "Conv2D", {padded, n.input(pads_slot + 1)});
+}
+
 // The gradient of a convolution, which is how TensorFlow writes a transposed one.
 Values transposed_convolution(SourceNode& n) {
   Geometry g(n, n.rank(2), n.integers("strides"));
@@ -283,6 +296,8 @@ constexpr Importer importers[] = {
     {"Conv3DBackpropInputV2", transposed_convolution},
     {"DepthwiseConv2dNative", convolution},
     {"ExtractImagePatches", patches},
+    {"FusedPadConv2D", fused_convolution},
+    {"FusedResizeAndPadConv2D", fused_convolution},
     {"MaxPool", max_pool},
     {"MaxPool3D", max_pool},
     {"MaxPoolV2", max_pool},

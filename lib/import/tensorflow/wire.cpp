@@ -70,6 +70,13 @@ void add_function(Bytes message, Model& model) {
   model.functions[field(signature, 1)] = std::move(function);
 }
 
+int64_t producer_in(Bytes versions) {
+  for (Fields in(versions); in.next();) {
+    if (in.number() == 1) return in.integer();
+  }
+  return 0;
+}
+
 // Functions say "node:port:index". Where an operator has several ports, none of them is a list.
 Edge find_in_function(const Model& model, const Body& body, Bytes tensor) {
   const std::vector<Bytes> parts = split(tensor, ':');
@@ -128,6 +135,7 @@ Model parse_model(Bytes message) {
   Model model;
   for (Fields in(message); in.next();) {
     if (in.number() == 1) model.graph.nodes.push_back(parse_node(in.bytes()));
+    if (in.number() == 4) model.producer = producer_in(in.bytes());
     if (in.number() != 2) continue;
     for (Fields library(in.bytes()); library.next();) {
       if (library.number() == 1) add_function(library.bytes(), model);

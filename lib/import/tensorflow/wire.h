@@ -33,6 +33,7 @@ struct NodeDef {
   const Importer* importer = nullptr;
   std::vector<Edge> inputs;
   std::vector<Edge> controls;
+  int32_t last_read = -1;  // the last of its outputs that is read; only AIR's reader notes it
 
   Attribute attribute(Bytes key) const;  // empty if absent
 };
@@ -52,13 +53,15 @@ struct Body {
 
 struct Model {
   std::shared_ptr<const void> owner;  // of the bytes
+  int64_t producer = 0;               // the version of the graph's format
   Body graph;
   std::unordered_map<Bytes, Body> functions;
 };
 
 Model parse_model(Bytes message);
 
-// The binary form of a GraphDef that is given as text.
+// A GraphDef may be given as text, of which encode_text() gives the binary form.
+bool is_text(Bytes bytes);
 std::string encode_text(Bytes text);
 
 // Unknown sizes are -1. Nothing if even the rank is unknown.
