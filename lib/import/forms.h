@@ -5,6 +5,9 @@
 
 namespace omforge {
 
+// Adds nothing for a factor of 1.
+inline Term times(const Term& x, float factor) { return factor == 1 ? x : x * factor; }
+
 // Of matrices or batches of them, in any type. The flags transpose a factor.
 Term matrix_product(const Term& left, const Term& right, bool turn_left = false, bool turn_right = false);
 

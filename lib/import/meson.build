@@ -11,6 +11,7 @@ sources += files(
   'text_message.cpp',
   'onnx/ascend.cpp',
   'onnx/attention.cpp',
+  'onnx/attributes.cpp',
   'onnx/custom.cpp',
   'onnx/deferred.cpp',
   'onnx/einsum.cpp',

@@ -1,5 +1,6 @@
 // Activations, arithmetic and reductions.
 #include "import/caffe/layer.h"
+#include "import/forms.h"
 
 namespace omforge::caffe {
 namespace {
@@ -8,8 +9,7 @@ Values unary(Layer& l, std::string_view op) {
   return l.by_channel([&](Term x) { return x.then(op); });
 }
 
-// These add nothing where nothing would change.
-Term times(Term x, float factor) { return factor == 1 ? x : x * factor; }
+// Adds nothing where nothing would change.
 Term affine(const Layer& l, Term x) {
   const float shift = l.real("shift", 0);
   x = times(x, l.real("scale", 1));

@@ -7,8 +7,8 @@ namespace omforge::onnx {
 
 SourceNode::SourceNode(Scope& scope, std::string name, const NodeProto& proto, Values inputs)
     : Builder(*scope.context().graph, std::move(name)),
+      Attributes(proto),
       scope_(scope),
-      proto_(proto),
       inputs_(std::move(inputs)) {}
 
 int64_t SourceNode::opset() const { return scope_.opset(); }
@@ -43,37 +43,6 @@ double SourceNode::fixed_scalar(size_t slot) const {
   return fixed_input(slot).at(0);
 }
 
-const AttributeProto* SourceNode::attribute(Bytes name) const {
-  const auto found = std::ranges::find(proto_.attributes, name, &AttributeProto::name);
-  return found == proto_.attributes.end() ? nullptr : &*found;
-}
-
-int64_t SourceNode::integer(Bytes name, int64_t otherwise) const {
-  const AttributeProto* found = attribute(name);
-  return found != nullptr ? found->i : otherwise;
-}
-
-int64_t SourceNode::integer(Bytes name) const {
-  require(attribute(name) != nullptr, "the attribute {} is missing", name);
-  return attribute(name)->i;
-}
-
-float SourceNode::real(Bytes name, float otherwise) const {
-  const AttributeProto* found = attribute(name);
-  return found != nullptr ? found->f : otherwise;
-}
-
-std::string SourceNode::text(Bytes name, Bytes otherwise) const {
-  const AttributeProto* found = attribute(name);
-  return std::string(found != nullptr ? found->s : otherwise);
-}
-
-Ints SourceNode::integers(Bytes name, Ints otherwise) const {
-  const AttributeProto* found = attribute(name);
-  if (found != nullptr && !found->ints.empty()) return found->ints;
-  return otherwise;
-}
-
 Weight SourceNode::tensor(Bytes name) const {
   const AttributeProto* found = attribute(name);
   require(found != nullptr, "the attribute {} is missing", name);
@@ -84,13 +53,12 @@ Weight SourceNode::tensor(Bytes name) const {
 
 std::optional<Ints> SourceNode::argument(Bytes name, size_t slot) const {
   if (optional_input(slot) != nullptr) return fixed_input(slot).ints();
-  const AttributeProto* found = attribute(name);
-  return found != nullptr ? std::optional(found->ints) : std::nullopt;
+  return has(name) ? std::optional(integers(name)) : std::nullopt;
 }
 
 std::optional<Dims> SourceNode::sizes_argument(Bytes name, size_t slot) const {
   if (optional_input(slot) != nullptr) return known_dims(*input(slot));
-  return attribute(name) != nullptr ? std::optional<Dims>(Sizes(attribute(name)->ints)) : std::nullopt;
+  return has(name) ? std::optional<Dims>(Sizes(integers(name))) : std::nullopt;
 }
 
 Term SourceNode::positions(const Dim& count, int64_t later_axes, DType dtype) {

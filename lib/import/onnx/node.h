@@ -2,19 +2,18 @@
 #pragma once
 
 #include "exec/term.h"
-#include "import/onnx/wire.h"
+#include "import/onnx/attributes.h"
 #include "ops/shapes.h"
 
 namespace omforge::onnx {
 
 class Scope;
 
-class SourceNode : public Builder {
+class SourceNode : public Builder, public Attributes {
  public:
   SourceNode(Scope& scope, std::string name, const NodeProto& proto, Values inputs);
 
   Scope& scope() const { return scope_; }
-  const NodeProto& proto() const { return proto_; }
   const std::string& name() const { return name_; }
   Bytes op_type() const { return proto_.op_type; }
   int64_t opset() const;
@@ -35,13 +34,6 @@ class SourceNode : public Builder {
   const Weight& fixed_input(size_t slot) const;
   double fixed_scalar(size_t slot) const;
 
-  const AttributeProto* attribute(Bytes name) const;  // null if absent
-  int64_t integer(Bytes name, int64_t otherwise) const;
-  int64_t integer(Bytes name) const;  // required
-  bool flag(Bytes name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
-  float real(Bytes name, float otherwise) const;
-  std::string text(Bytes name, Bytes otherwise) const;
-  Ints integers(Bytes name, Ints otherwise = {}) const;
   Weight tensor(Bytes name) const;
   int64_t axis(int64_t otherwise) const { return axis_in(integer("axis", otherwise), rank()); }
 
@@ -74,7 +66,6 @@ class SourceNode : public Builder {
   Bytes input_name(size_t slot) const;
 
   Scope& scope_;
-  const NodeProto& proto_;
   Values inputs_;
 };
 

@@ -18,17 +18,13 @@ struct Patches {
   static Windows windows_of(const SourceNode& n, const Ints& image, const Ints& window) {
     const size_t axes = image.size();
     support(axes >= 1 && axes <= 3, "an image with {} axes is not supported", axes);
-    const Ints given = n.integers("pads", Ints(2 * axes));
-    require(window.size() == axes && given.size() == 2 * axes, "the window or the pads do not fit {} axes",
-            axes);
-    Ints pads;
-    for (size_t i = 0; i < axes; ++i) pads.insert(pads.end(), {given[i], given[i + axes]});
+    require(window.size() == axes, "the window does not fit {} axes", axes);
     const auto per_axis = [&](Bytes name) {
       Ints values = n.integers(name, Ints(axes, 1));
       values.insert(values.begin(), 2, 1);
       return values;
     };
-    return {window, per_axis("strides"), per_axis("dilations"), pads};
+    return {window, per_axis("strides"), per_axis("dilations"), n.window_pads(axes)};
   }
 
   Ints matrix_sizes() const { return {element_count(taps), element_count(positions)}; }

@@ -24,8 +24,6 @@ Values matmul(SourceNode& n) {
   return {n.reshape(product, sizes)};
 }
 
-Term times(Term x, float factor) { return factor == 1 ? x : x * factor; }
-
 Values gemm(SourceNode& n) {
   n.need_rank(1, 2);
   const auto factor = [&](size_t slot, Bytes flag) {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "import/onnx/wire.h"
+#include "import/onnx/attributes.h"
 #include "ops/op.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
@@ -31,20 +31,10 @@ struct Shapes {
   Ints out;
 };
 
-struct Site : Shapes {
-  const NodeProto& node;
+struct Site : Shapes, Attributes {
   int64_t opset;
 
-  const AttributeProto* find(Bytes name) const {
-    const auto found = std::ranges::find(node.attributes, name, &AttributeProto::name);
-    return found == node.attributes.end() ? nullptr : &*found;
-  }
-  bool has(Bytes name) const { return find(name) != nullptr; }
-  int64_t integer(Bytes name, int64_t usual = 0) const { return has(name) ? find(name)->i : usual; }
-  float real(Bytes name, float usual) const { return has(name) ? find(name)->f : usual; }
-  Bytes text(Bytes name, Bytes usual) const { return has(name) ? find(name)->s : usual; }
-  Ints ints(Bytes name) const { return has(name) ? find(name)->ints : Ints{}; }
-  bool has_input(size_t slot) const { return slot < node.inputs.size() && !node.inputs[slot].empty(); }
+  bool has_input(size_t slot) const { return slot < proto_.inputs.size() && !proto_.inputs[slot].empty(); }
 
   size_t rank() const { return in.size() == out.size() ? in.size() : 0; }
   size_t axis(int64_t usual) const {
@@ -63,8 +53,8 @@ double round_as(Bytes mode, double place) {
 // The vendor's kernel has one rounding for each transform. Another often picks the same pixels.
 bool picks_other_pixels(const Site& n) {
   if (n.opset < 11 || n.text("mode", "nearest") != "nearest") return false;
-  const Bytes transform = n.text("coordinate_transformation_mode", "half_pixel");
-  const Bytes wanted = n.text("nearest_mode", "round_prefer_floor");
+  const std::string transform = n.text("coordinate_transformation_mode", "half_pixel");
+  const std::string wanted = n.text("nearest_mode", "round_prefer_floor");
   const Bytes used = transform == "asymmetric" ? "floor" : "round_prefer_ceil";
   for (size_t axis = 0; axis < n.rank(); ++axis) {
     const auto in = static_cast<double>(n.in[axis]);
@@ -83,24 +73,26 @@ bool picks_other_pixels(const Site& n) {
 
 bool filters_as_it_shrinks(const Site& n) {
   const bool only_grows = n.rank() > 0 && std::ranges::equal(n.in, n.out, std::less_equal{});
-  return n.integer("antialias") != 0 && n.text("mode", "nearest") != "nearest" && !only_grows;
+  return n.flag("antialias") && n.text("mode", "nearest") != "nearest" && !only_grows;
 }
 
 bool picks_axes(const Site& n) {
-  const Ints axes = n.ints("axes");
+  const Ints axes = n.integers("axes");
   return !axes.empty() && (axes.size() != n.rank() || !std::ranges::is_sorted(axes));
 }
 
 bool dilates_an_image(const Site& n) {
-  const Ints dilations = n.ints("dilations");
+  const Ints dilations = n.integers("dilations");
   return dilations.size() == 2 && dilations != Ints{1, 1};
 }
 
 // The two sides get the same padding unless its total is odd.
 bool pads_more_in_front(const Site& n) {
-  const Ints window = n.ints("kernel_shape");
+  const Ints window = n.integers("kernel_shape");
   if (n.text("auto_pad", "") != "SAME_LOWER" || n.rank() != window.size() + 2) return false;
-  const auto entry = [&](Bytes name, size_t i) { return i < n.ints(name).size() ? n.ints(name)[i] : 1; };
+  const auto entry = [&](Bytes name, size_t i) {
+    return i < n.integers(name).size() ? n.integers(name)[i] : 1;
+  };
   for (size_t i = 0; i < window.size(); ++i) {
     const int64_t reach = (n.out[i + 2] - 1) * entry("strides", i) + (window[i] - 1) * entry("dilations", i);
     if ((reach + 1 - n.in[i + 2]) % 2 == 1) return true;
@@ -116,15 +108,15 @@ bool spans_several_axes(const Site& n) {
 
 bool has_other_activations(const Site& n) {
   if (!n.has("activations")) return false;
-  const size_t per_direction = n.node.op_type == "LSTM" ? 3 : 2;
+  const size_t per_direction = n.proto().op_type == "LSTM" ? 3 : 2;
   size_t place = 0;
-  return std::ranges::any_of(n.find("activations")->strings, [&](Bytes name) {
+  return std::ranges::any_of(n.attribute("activations")->strings, [&](Bytes name) {
     return !equal_ignoring_case(name, place++ % per_direction == 0 ? "Sigmoid" : "Tanh");
   });
 }
 
 bool splits_unevenly(const Site& n) {
-  const int64_t parts = n.integer("num_outputs");
+  const int64_t parts = n.integer("num_outputs", 0);
   return parts > 0 && n.axis(0) < n.in.size() && n.in[n.axis(0)] % parts != 0;
 }
 
@@ -139,21 +131,21 @@ constexpr Quirk ignored[] = {
     {"AveragePool", "SAME_LOWER", pads_more_in_front},
     {"GRU", "activations", has_other_activations},
     {"GRU", "clip", [](const Site& n) { return n.has("clip"); }},
-    {"GRU", "layout", [](const Site& n) { return n.integer("layout") != 0; }},
-    {"GRU", "linear_before_reset", [](const Site& n) { return n.integer("linear_before_reset") == 0; }},
+    {"GRU", "layout", [](const Site& n) { return n.flag("layout"); }},
+    {"GRU", "linear_before_reset", [](const Site& n) { return !n.flag("linear_before_reset"); }},
     {"Gemm", "alpha", [](const Site& n) { return !n.has_input(2) && n.real("alpha", 1) != 1; }},
     {"Hardmax", "the older meaning of axis", spans_several_axes},
     {"LSTM", "activations", has_other_activations},
     {"LSTM", "clip", [](const Site& n) { return n.has("clip"); }},
-    {"LSTM", "layout", [](const Site& n) { return n.integer("layout") != 0; }},
+    {"LSTM", "layout", [](const Site& n) { return n.flag("layout"); }},
     {"LogSoftmax", "the older meaning of axis", spans_several_axes},
     {"MaxPool", "SAME_LOWER", pads_more_in_front},
     {"MaxPool", "dilations", dilates_an_image},
-    {"Mod", "fmod", [](const Site& n) { return n.integer("fmod") == 0 && !n.out.empty(); }},
+    {"Mod", "fmod", [](const Site& n) { return !n.flag("fmod") && !n.out.empty(); }},
     {"Resize", "antialias", filters_as_it_shrinks},
     {"Resize", "axes", picks_axes},
     {"Resize", "cubic_coeff_a", [](const Site& n) { return n.is_cubic() && n.real("cubic_coeff_a", -0.75F) != -0.75F; }},
-    {"Resize", "exclude_outside", [](const Site& n) { return n.is_cubic() && n.integer("exclude_outside") != 0; }},
+    {"Resize", "exclude_outside", [](const Site& n) { return n.is_cubic() && n.flag("exclude_outside"); }},
     {"Resize", "keep_aspect_ratio_policy",
      [](const Site& n) { return n.has_input(3) && n.text("keep_aspect_ratio_policy", "stretch") != "stretch"; }},
     {"Resize", "nearest_mode", picks_other_pixels},
@@ -161,12 +153,12 @@ constexpr Quirk ignored[] = {
 };
 
 constexpr Quirk refused[] = {
-    {"ArgMax", "with select_last_index", [](const Site& n) { return n.integer("select_last_index") != 0; }},
+    {"ArgMax", "with select_last_index", [](const Site& n) { return n.flag("select_last_index"); }},
     {"Clip", "without bounds", [](const Site& n) { return n.opset >= 11 && !n.has_input(1) && !n.has_input(2); }},
     {"ConvTranspose", "without kernel_shape", [](const Site& n) { return !n.has("kernel_shape"); }},
-    {"MaxPool", "with indices", [](const Site& n) { return n.node.outputs.size() > 1; }},
+    {"MaxPool", "with indices", [](const Site& n) { return n.proto().outputs.size() > 1; }},
     {"NonMaxSuppression", "with three or four inputs",
-     [](const Site& n) { return n.node.inputs.size() == 3 || n.node.inputs.size() == 4; }},
+     [](const Site& n) { return n.proto().inputs.size() == 3 || n.proto().inputs.size() == 4; }},
     {"ReduceL1", "at opset 18", [](const Site& n) { return n.opset == 18; }},
     {"ReduceL2", "at opset 18", [](const Site& n) { return n.opset == 18; }},
     {"Split", "into uneven parts", splits_unevenly},
@@ -216,7 +208,7 @@ class Search {
     if (std::ranges::count(without_parser, op) > 0) add(fmt::format("has no {}", op), false);
 
     const auto shapes = shapes_.find(name);
-    const Site site{shapes != shapes_.end() ? shapes->second : Shapes{}, node, model_.opset};
+    const Site site{shapes != shapes_.end() ? shapes->second : Shapes{}, Attributes(node), model_.opset};
     for (const auto& [op_type, what, applies] : refused) {
       if (op_type == op && applies(site)) add(fmt::format("fails on {} {}", op, what), false);
     }

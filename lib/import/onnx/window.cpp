@@ -28,11 +28,8 @@ struct Geometry {
     window = per_axis(n, "kernel_shape", kernel, 1);
     strides = per_axis(n, "strides", n.integers("strides", Ints(axes, 1)), 1);
     dilations = per_axis(n, "dilations", n.integers("dilations", Ints(axes, 1)), 1);
-    const Ints given =
-        n.text("auto_pad", "") == "VALID" ? Ints(2 * axes) : n.integers("pads", Ints(2 * axes));
-    require(given.size() == 2 * axes, "pads has {} entries for {} axes", given.size(), axes);
-    if (axes == 1) pads = {0, 0};
-    for (size_t i = 0; i < axes; ++i) pads.insert(pads.end(), {given[i], given[i + axes]});
+    pads = n.text("auto_pad", "") == "VALID" ? Ints(2 * axes) : n.window_pads(axes);
+    if (axes == 1) pads.insert(pads.begin(), 2, 0);
     Windows({window.begin() + 2, window.end()}, strides, dilations,
             Ints(pads.size()));  // refuses absurd ones
   }
@@ -265,12 +262,12 @@ Ints unpooled_sizes(SourceNode& n) {
   const Ints window = n.integers("kernel_shape");
   const size_t axes = window.size();
   const Ints strides = n.integers("strides", Ints(axes, 1));
-  const Ints pads = n.integers("pads", Ints(2 * axes));
+  const Ints pads = n.window_pads(axes);
   Ints sizes = n.sizes();
-  require(sizes.size() == axes + 2 && strides.size() == axes && pads.size() == 2 * axes,
-          "the window does not fit an input of {}", to_string(sizes));
+  require(sizes.size() == axes + 2 && strides.size() == axes, "the window does not fit an input of {}",
+          to_string(sizes));
   for (size_t i = 0; i < axes; ++i)
-    sizes[i + 2] = (Dim(sizes[i + 2] - 1) * strides[i] + window[i] - pads[i] - pads[i + axes]).value();
+    sizes[i + 2] = (Dim(sizes[i + 2] - 1) * strides[i] + window[i] - pads[2 * i] - pads[2 * i + 1]).value();
   return sizes;
 }
 

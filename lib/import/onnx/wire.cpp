@@ -41,6 +41,7 @@ AttributeProto parse_attribute(Bytes message, int depth) {
         break;
       case 8: in.append(attribute.ints); break;
       case 9: attribute.strings.push_back(in.bytes()); break;
+      case 20: attribute.is_integer = in.integer() == 2; break;
       case 21: attribute.reference = in.bytes(); break;
       case 22: attribute.sparse_tensor = in.bytes(); break;
       default: break;

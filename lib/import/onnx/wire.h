@@ -40,6 +40,7 @@ struct AttributeProto {
   Bytes reference;  // in a function: the attribute of the call that gives the value
   int64_t i = 0;
   float f = 0;
+  bool is_integer = false;  // by its declared type, since i may be 0
   Bytes s;
   Bytes t;  // a TensorProto
   Bytes sparse_tensor;
