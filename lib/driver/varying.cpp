@@ -2,28 +2,10 @@
 
 #include <sys/utsname.h>
 
-#include "exec/builder.h"
 #include "passes/bound.h"
 #include "passes/parts.h"
 
 namespace omforge {
-namespace {
-
-// Where shapes vary, only the constants have a place that is known beforehand.
-MemoryPlan plan_weights(const Graph& graph) {
-  Graph constants;
-  std::vector<std::pair<const Value*, const Value*>> pairs;
-  for_each_node(graph, [&](const Node& node) {
-    if (node.weight) pairs.emplace_back(node.output(), Builder(constants, node.name).constant(*node.weight));
-  });
-  add_node(constants, "NetOutput", "", {}, {});
-  const MemoryPlan placed = plan_memory(constants);
-  MemoryPlan plan{.offsets = Ints(graph.value_count()), .weights_end = placed.weights_end};
-  for (const auto& [own, copy] : pairs) plan.offsets[own->id] = placed.offset(*copy);
-  return plan;
-}
-
-}  // namespace
 
 bool try_to_fix_shapes(Graph& graph, const Options& options, PassContext& context) {
   try {

@@ -49,7 +49,6 @@ class Assignment {
   }
 
   Plan needs_of(const Node& node) const {
-    if (kind_of(node) == Kind::boundary || kind_of(node) == Kind::control || !is_fixed(node)) return {};
     const Type& result = node.output()->type;
     switch (kind_of(node)) {
       case Kind::convolution:
@@ -59,6 +58,8 @@ class Assignment {
       case Kind::product:
         return {chip_.matrix_layout(node.input_type(0).dtype, /*is_weight=*/false),
                 chip_.matrix_layout(result.dtype, /*is_weight=*/false)};
+      case Kind::boundary:
+      case Kind::control: return {};
       default: return {.open = true};
     }
   }
@@ -70,7 +71,7 @@ class Assignment {
     if (kind == Kind::recode) return slot == 0 ? plan.in : Layout{};
     if (kind != Kind::convolution && kind != Kind::product && kind != Kind::window)
       return !plan.in.plain() && takes_layout(*node.input(slot)) ? plan.in : Layout{};
-    if (slot != 1 || kind == Kind::window || !is_fixed(node)) return slot == 0 ? plan.in : Layout{};
+    if (slot != 1 || kind == Kind::window) return slot == 0 ? plan.in : Layout{};
     if (is_table(*node.input(1))) return {};
     if (kind == Kind::product) {
       const bool is_weight = is_float(type.dtype) || (type.rank() == 2 && !transposes(node, 1));

@@ -5,8 +5,6 @@
 
 #include "ops/cube.h"
 #include "ops/op.h"
-#include "plan/arena.h"
-#include "plan/plan.h"
 
 namespace omforge {
 namespace {
@@ -116,29 +114,6 @@ class Splitter {
   std::unordered_map<const Value*, Value*> in_root_;
 };
 
-// Subgraphs take their steps inside their node's.
-bool note_lives(const Graph& graph, std::unordered_map<const Value*, size_t>& places,
-                std::vector<Buffer>& buffers, int64_t& step) {
-  for (const Node& node : graph) {
-    if (node.weight) continue;
-    ++step;
-    for (const Value& output : node.outputs) {
-      const std::optional<int64_t> bytes = largest_byte_size(output.type);
-      if (!bytes) return false;
-      places[&output] = buffers.size();
-      buffers.push_back({block_size(*bytes), step, step});
-    }
-    for (const Graph& subgraph : node.subgraphs) {
-      if (!note_lives(subgraph, places, buffers, step)) return false;
-    }
-    for (const Value* input : node.inputs()) {
-      if (const auto place = places.find(input); place != places.end()) buffers[place->second].last = step;
-    }
-    for (const Value& output : node.outputs) buffers[places[&output]].last = step;
-  }
-  return true;
-}
-
 }  // namespace
 
 Parts split_into_parts(Graph graph, const std::string& name) {
@@ -146,13 +121,6 @@ Parts split_into_parts(Graph graph, const std::string& name) {
   if (std::ranges::all_of(stages, [](const auto& entry) { return is_varying(entry.second); }))
     return {std::move(graph)};
   return Splitter().run(graph, stages, name);
-}
-
-std::optional<int64_t> memory_bound(const Graph& graph) {
-  std::unordered_map<const Value*, size_t> places;
-  std::vector<Buffer> buffers;
-  int64_t step = 0;
-  return note_lives(graph, places, buffers, step) ? std::optional(pack(buffers).size) : std::nullopt;
 }
 
 }  // namespace omforge

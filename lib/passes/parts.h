@@ -17,7 +17,4 @@ struct Parts {
 
 Parts split_into_parts(Graph graph, const std::string& name);
 
-// The arena that would hold the graph's tensors at their largest. Nothing if some size has no limit.
-std::optional<int64_t> memory_bound(const Graph& graph);
-
 }  // namespace omforge

@@ -37,8 +37,7 @@ void Schedule::trace(const Graph& graph, bool is_root) {
     if (node.weight) continue;
     steps.push_back(&node);
     for (const Value& output : node.outputs) {
-      if (block_of[output.id] == nullptr && output.type.fixed())
-        place(output, results.contains(&output), is_root);
+      if (block_of[output.id] == nullptr) place(output, results.contains(&output), is_root);
     }
     for (const Graph& subgraph : node.subgraphs) {
       bind(node, subgraph);
@@ -55,7 +54,8 @@ void Schedule::place(const Value& value, bool is_result, bool is_root) {
   // The application brings a buffer for each port, and a loop's results must not lie over its state.
   if (block == nullptr || (is_result && (!is_root || block->is_port))) {
     const int64_t step = std::ssize(steps) - 1;
-    block = &blocks.emplace_back(Block{&value, {block_size(value.type.byte_size()), step, step}});
+    const int64_t bytes = value.type.fixed() ? value.type.byte_size() : value.type.largest().byte_size();
+    block = &blocks.emplace_back(Block{&value, {block_size(bytes), step, step}});
   }
   block->is_port |= is_root && (is_result || node.is("Data"));
   block->is_pinned |= is_result || node.is("Data") || !node.subgraphs.empty();

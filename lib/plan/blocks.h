@@ -24,9 +24,9 @@ struct Block {
 struct Schedule {
   std::vector<const Node*> steps;
   std::vector<Block> blocks;     // has room for all from the start
-  std::vector<Block*> block_of;  // by value; null for constants, and where the size is unknown
+  std::vector<Block*> block_of;  // by value; null for constants
 
-  explicit Schedule(const Graph& graph);
+  explicit Schedule(const Graph& graph);  // a size that varies counts at its largest
 
  private:
   void trace(const Graph& graph, bool is_root);

@@ -15,16 +15,6 @@ struct SameWeight {
   bool operator()(const Weight* a, const Weight* b) const { return *a == *b; }
 };
 
-void place_weights(const Graph& graph, MemoryPlan& plan) {
-  std::unordered_map<const Weight*, int64_t, SameWeight, SameWeight> offsets(graph.size());
-  for_each_node(graph, [&](const Node& node) {
-    if (!node.weight) return;
-    const auto [stored, added] = offsets.try_emplace(&*node.weight);
-    if (added) stored->second = plan.add_weight(node.weight->byte_size());
-    plan.offsets[node.output()->id] = stored->second;
-  });
-}
-
 void keep_apart(Schedule& schedule, const Reuse& reuse) {
   for (Block& block : schedule.blocks) {
     const Node& node = *block.value->producer;
@@ -83,14 +73,36 @@ std::optional<int64_t> MemoryPlan::reused_input(const Value& output) const {
     return input != nullptr && input->constant() == nullptr && offset(*input) == offset(output);
   };
   const auto input = std::ranges::find_if(node.inputs(), lies_under);
-  if (input == node.inputs().end() || offset(output) == no_offset || !node.subgraphs.empty())
-    return std::nullopt;
+  if (input == node.inputs().end() || !node.subgraphs.empty()) return std::nullopt;
   return input - node.inputs().begin();
 }
 
+MemoryPlan plan_weights(const Graph& graph) {
+  MemoryPlan plan{Ints(graph.value_count())};
+  std::unordered_map<const Weight*, int64_t, SameWeight, SameWeight> offsets(graph.size());
+  for_each_node(graph, [&](const Node& node) {
+    if (!node.weight) return;
+    const auto [stored, added] = offsets.try_emplace(&*node.weight);
+    if (added) stored->second = plan.add_weight(node.weight->byte_size());
+    plan.offsets[node.output()->id] = stored->second;
+  });
+  return plan;
+}
+
+std::optional<int64_t> memory_bound(const Graph& graph) {
+  bool bounded = true;
+  for_each_node(graph, [&](const Node& node) {
+    for (const Value& output : node.outputs) bounded &= largest_byte_size(output.type).has_value();
+  });
+  if (!bounded) return std::nullopt;
+  const Schedule schedule(graph);
+  std::vector<Buffer> buffers;
+  for (const Block& block : schedule.blocks) buffers.push_back(block.own);
+  return pack(buffers).size;
+}
+
 MemoryPlan plan_memory(const Graph& graph, const Reuse& reuse) {
-  MemoryPlan plan{std::vector<int64_t>(graph.value_count(), MemoryPlan::no_offset)};
-  place_weights(graph, plan);
+  MemoryPlan plan = plan_weights(graph);
   Schedule schedule(graph);
   keep_apart(schedule, reuse);
   share_blocks(schedule);

@@ -15,8 +15,6 @@ constexpr int64_t block_size(int64_t bytes) { return round_up(padded_size(bytes)
 
 // Memory is the arena, then a tail that stands for the application's buffers: the inputs and outputs.
 struct MemoryPlan {
-  static constexpr int64_t no_offset = -1;  // of a value whose size is unknown until run time
-
   std::vector<int64_t> offsets;  // by value; a constant's is among the weights
   int64_t arena_size = 0;
   int64_t memory_size = 0;
@@ -48,5 +46,10 @@ struct Reuse {
 // Equal constants are stored once. Each output must be a value of its own that some node computes. A view
 // shares its input's memory if it can.
 MemoryPlan plan_memory(const Graph& graph, const Reuse& reuse = {});
+
+// Where shapes vary, only the constants have a place that is known beforehand.
+MemoryPlan plan_weights(const Graph& graph);
+// The memory that would hold such a graph's tensors at their largest. Nothing if some size has no limit.
+std::optional<int64_t> memory_bound(const Graph& graph);
 
 }  // namespace omforge
