@@ -6,8 +6,6 @@
 
 namespace omforge {
 
-std::span<const OpDef> aipp_ops();
-
 Aipp aipp_kernel(const Node& node);
 
 // The Aipp node that takes this value as its raw images, if any.

@@ -48,12 +48,8 @@ Types infer(const Node& node) {
   const Dims q = sizes_of(node, 0);
   const Dims k = sizes_of(node, 1);
   const Dims v = sizes_of(node, 2);
-  // Sizes that only run time will tell may turn out to be 1, so they broadcast as in the separate operators.
-  Dims scores = broadcast(Dims{q[0], q[1], q[2], 1}, Dims{k[0], k[1], 1, k[2]});
-  if (const Value* bias = node.input(3)) {
-    need_short_floats(node, bias->type.dtype);
-    scores = broadcast(scores, bias->type.dims);
-  }
+  if (const Value* bias = node.input(3)) need_short_floats(node, bias->type.dtype);
+  const Dims scores = score_dims(node);
   require(scores.size() == 4 && scores[1] == q[1] && may_equal(q[3], k[3]) && may_equal(scores[3], v[2]),
           "the query {}, key {}, value {} and scores {} do not fit", to_string(q), to_string(k), to_string(v),
           to_string(scores));
@@ -103,6 +99,14 @@ constexpr OpDef ops[] = {
 };
 
 }  // namespace
+
+// Sizes that only run time will tell may turn out to be 1, so they broadcast as in the separate operators.
+Dims score_dims(const Node& node) {
+  const Dims q = sizes_of(node, 0);
+  const Dims k = sizes_of(node, 1);
+  const Dims scores = broadcast(Dims{q[0], q[1], q[2], 1}, Dims{k[0], k[1], 1, k[2]});
+  return node.input(3) != nullptr ? broadcast(scores, node.input_type(3).dims) : scores;
+}
 
 std::span<const OpDef> attention_ops() { return ops; }
 

@@ -10,6 +10,7 @@ inline bool is_attention(const Node& node) { return node.is("PromptFlashAttentio
 // The bias is added to scores in float32, so it may keep that type when the other inputs are narrowed.
 inline bool is_attention_bias(const Node& node, size_t slot) { return slot == 3 && is_attention(node); }
 
-std::span<const OpDef> attention_ops();
+// The batch, heads, queries and keys, which the bias broadcasts to.
+Dims score_dims(const Node& node);
 
 }  // namespace omforge

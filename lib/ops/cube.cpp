@@ -215,24 +215,31 @@ void lower_fully_connected(const Node& node, Lowering& out) {
   out.emit(kernel, node);
 }
 
+constexpr OpDef convolution(std::string_view signature, auto infer, auto lower) {
+  return {.signature = signature,
+          .kind = Kind::convolution,
+          .infer = infer,
+          .lower = lower,
+          .keeps_apart = by_item};
+}
+
 constexpr OpDef ops[] = {
-    {"Conv2D(x, filter, bias?, offset_w?) -> (y) strides=[1,1,1,1] pads=[0,0,0,0] dilations=[1,1,1,1] "
-     "groups=1 "
-     "data_format='NCHW' offset_x=0",
-     Kind::convolution, infer_convolution<4>, lower_convolution},
-    {"Conv2DTransposeD(x, filter, bias?, offset_w?) -> (y) input_size=[] strides=[1,1,1,1] pads=[0,0,0,0] "
-     "dilations=[1,1,1,1] groups=1 data_format='NCHW' output_padding=[0,0,0,0] offset_x=0",
-     Kind::convolution, infer_convolution<4>, lower_convolution},
-    {"Conv3D(x, filter, bias?, offset_w?) -> (y) strides=[1,1,1,1,1] pads=[0,0,0,0,0,0] "
-     "dilations=[1,1,1,1,1] "
-     "groups=1 data_format='NCDHW' offset_x=0",
-     Kind::convolution, infer_convolution<5>, lower_convolution},
-    {"Conv3DTransposeD(x, filter, bias?, offset_w?) -> (y) input_size=[] strides=[1,1,1,1,1] "
-     "pads=[0,0,0,0,0,0] "
-     "dilations=[1,1,1,1,1] groups=1 data_format='NCDHW' output_padding=[0,0,0,0,0] offset_x=0",
-     Kind::convolution, infer_convolution<5>, lower_convolution},
-    {"FullyConnection(x, w, b?, offset_w?) -> (y) num_output=0 transpose=false axis=1 offset_x=0",
-     Kind::convolution, infer_fully_connected, lower_fully_connected},
+    convolution("Conv2D(x, filter, bias?, offset_w?) -> (y) strides=[1,1,1,1] pads=[0,0,0,0] "
+                "dilations=[1,1,1,1] groups=1 data_format='NCHW' offset_x=0",
+                infer_convolution<4>, lower_convolution),
+    convolution(
+        "Conv2DTransposeD(x, filter, bias?, offset_w?) -> (y) input_size=[] strides=[1,1,1,1] pads=[0,0,0,0] "
+        "dilations=[1,1,1,1] groups=1 data_format='NCHW' output_padding=[0,0,0,0] offset_x=0",
+        infer_convolution<4>, lower_convolution),
+    convolution("Conv3D(x, filter, bias?, offset_w?) -> (y) strides=[1,1,1,1,1] pads=[0,0,0,0,0,0] "
+                "dilations=[1,1,1,1,1] groups=1 data_format='NCDHW' offset_x=0",
+                infer_convolution<5>, lower_convolution),
+    convolution("Conv3DTransposeD(x, filter, bias?, offset_w?) -> (y) input_size=[] strides=[1,1,1,1,1] "
+                "pads=[0,0,0,0,0,0] dilations=[1,1,1,1,1] groups=1 data_format='NCDHW' "
+                "output_padding=[0,0,0,0,0] offset_x=0",
+                infer_convolution<5>, lower_convolution),
+    convolution("FullyConnection(x, w, b?, offset_w?) -> (y) num_output=0 transpose=false axis=1 offset_x=0",
+                infer_fully_connected, lower_fully_connected),
     {"MatMulV2(x1, x2, bias?, offset_w?) -> (y) transpose_x1=false transpose_x2=false offset_x=0",
      Kind::product, infer_product, lower_product},
     {"BatchMatMulV2(x1, x2, bias?, offset_w?) -> (y) adj_x1=false adj_x2=false offset_x=0", Kind::product,

@@ -91,9 +91,11 @@ void lower_batch_norm(const Node& node, Lowering& out) {
   emit(node, {x, channel, channel, channel, channel}, out);
 }
 
+bool outside_channels(const Node&, size_t slot, int64_t axis) { return slot == 0 && axis != 1; }
+
 // The function's constants are the signature's float and bool attributes, in order.
 constexpr OpDef op(std::string_view signature, Function function) {
-  return {signature, Kind::elementwise, infer, lower, works_in, nullptr, function};
+  return {signature, Kind::elementwise, infer, lower, works_in, nullptr, nullptr, function};
 }
 
 constexpr OpDef ops[] = {
@@ -172,7 +174,7 @@ constexpr OpDef ops[] = {
     {"BatchNorm(x, scale, offset, mean?, variance?) -> (y, batch_mean, batch_variance, reserve_space_1, "
      "reserve_space_2, reserve_space_3) epsilon=0.0001 data_format='NCHW' is_training=false "
      "exponential_avg_factor=1.0",
-     Kind::elementwise, infer_batch_norm, lower_batch_norm, nullptr, nullptr, batch_norm},
+     Kind::elementwise, infer_batch_norm, lower_batch_norm, nullptr, nullptr, outside_channels, batch_norm},
 };
 
 }  // namespace

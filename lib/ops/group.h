@@ -24,6 +24,4 @@ bool may_overwrite(const Node& node, const Value& input, const Value& output);
 
 void lower_group(const Node& node, Lowering& out);
 
-std::span<const OpDef> group_ops();
-
 }  // namespace omforge

@@ -23,11 +23,19 @@ void lower_resize(const Node& node, Lowering& out) {
   out.emit(Resize{sampling, image_of(node.output()->type), image_of(node.input_type(0))}, node);
 }
 
+constexpr OpDef op(std::string_view signature, auto lower) {
+  return {.signature = signature,
+          .kind = Kind::window,
+          .infer = infer_resize,
+          .lower = lower,
+          .keeps_apart = by_item};
+}
+
 constexpr OpDef ops[] = {
-    {"ResizeNearestNeighborV2(x, size) -> (y) align_corners=false half_pixel_centers=false", Kind::window,
-     infer_resize, lower_resize<false>},
-    {"ResizeBilinearV2(x, size) -> (y) align_corners=false half_pixel_centers=false dtype=float32",
-     Kind::window, infer_resize, lower_resize<true>},
+    op("ResizeNearestNeighborV2(x, size) -> (y) align_corners=false half_pixel_centers=false",
+       lower_resize<false>),
+    op("ResizeBilinearV2(x, size) -> (y) align_corners=false half_pixel_centers=false dtype=float32",
+       lower_resize<true>),
 };
 
 }  // namespace

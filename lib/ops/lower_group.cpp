@@ -12,10 +12,6 @@ using Port = Group::Port;
 // A tile of this many elements stays in the first cache, and makes a member's start-up cheap beside its work.
 constexpr int64_t tile_elements = 2048;
 
-std::string_view instructions_of(const Program& program) {
-  return program.bytes().substr(sizeof(ProgramHeader));
-}
-
 template <class T>
 void append(std::string& bytes, T value) {
 #if __has_builtin(__builtin_clear_padding)
@@ -91,7 +87,7 @@ class GroupLowering {
       return value.producer == &head ? out_.address_of(*node_.output()) : outer_address(value);
     });
     def_of(head).lower(head, lowering);
-    ensure(head_instruction().size() == std::ssize(instructions_of(head_)), "a head is not one instruction");
+    ensure(head_instruction().size() == std::ssize(head_.instructions()), "a head is not one instruction");
     group_.tile_rows = 1;  // it delivers cells in shapes of its own
     group_.tile_columns = std::min(head.output()->type.size(), tile_elements);
     Port result = chain_port(head.output()->type, 1);
@@ -238,7 +234,7 @@ class GroupLowering {
     bytes.reserve(sizeof group_ + ports_.size() * sizeof(Port) + head_.bytes().size() + body_.bytes().size());
     append(bytes, group_);
     for (const Port& port : ports_) append(bytes, port);
-    bytes.append(instructions_of(head_)).append(instructions_of(body_));
+    bytes.append(head_.instructions()).append(body_.instructions());
     out_.emit(Group::kernel_number, work(), bytes, {});
   }
 

@@ -91,8 +91,7 @@ void Lowering::graph(const Graph& graph) {
   });
   Program::Needs& needs = program_.needs_;
   for (const Program& piece : pieces) {
-    const std::string_view instructions = piece.bytes().substr(sizeof(ProgramHeader));
-    program_.append(instructions.data(), instructions.size());
+    program_.append(piece.instructions().data(), piece.instructions().size());
     needs.scratch_bytes = std::max(needs.scratch_bytes, piece.needs().scratch_bytes);
     needs.cost += piece.needs().cost;
     needs.dearest_unit = std::max(needs.dearest_unit, piece.needs().dearest_unit);

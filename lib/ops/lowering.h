@@ -23,6 +23,7 @@ class Program {
   Program();
 
   std::string_view bytes() const;
+  std::string_view instructions() const { return bytes().substr(sizeof(ProgramHeader)); }
   const Needs& needs() const { return needs_; }
 
  private:

@@ -91,16 +91,26 @@ void lower_instance_norm(const Node& node, Lowering& out) {
   out.emit(kernel, node);
 }
 
+bool by_row(const Node& node, size_t slot, int64_t axis) {
+  return slot == 0 && axis < (node.is("InstanceNorm") ? 1 : first_layer_axis(node));
+}
+
+constexpr OpDef norm(std::string_view signature, auto infer, auto lower) {
+  return {
+      .signature = signature, .kind = Kind::normalize, .infer = infer, .lower = lower, .keeps_apart = by_row};
+}
+
 constexpr OpDef ops[] = {
     {"SoftmaxV2(x) -> (y) axes=[-1] half_to_float=false", Kind::normalize, infer_softmax,
      lower_softmax<Normalize::Kind::softmax>},
     {"LogSoftmaxV2(logits) -> (logsoftmax) axes=[-1]", Kind::normalize, infer_softmax,
      lower_softmax<Normalize::Kind::log_softmax>},
-    {"LayerNorm(x, gamma, beta) -> (y, mean, variance) begin_norm_axis=0 begin_params_axis=0 epsilon=1e-07",
-     Kind::normalize, infer_layer_norm, lower_layer_norm},
-    {"RmsNorm(x, gamma) -> (y, rstd) epsilon=1e-06", Kind::normalize, infer_layer_norm, lower_layer_norm},
-    {"InstanceNorm(x, gamma, beta) -> (y, mean, variance) data_format='NCHW' epsilon=1e-06", Kind::normalize,
-     infer_instance_norm, lower_instance_norm},
+    norm("LayerNorm(x, gamma, beta) -> (y, mean, variance) begin_norm_axis=0 begin_params_axis=0 "
+         "epsilon=1e-07",
+         infer_layer_norm, lower_layer_norm),
+    norm("RmsNorm(x, gamma) -> (y, rstd) epsilon=1e-06", infer_layer_norm, lower_layer_norm),
+    norm("InstanceNorm(x, gamma, beta) -> (y, mean, variance) data_format='NCHW' epsilon=1e-06",
+         infer_instance_norm, lower_instance_norm),
 };
 
 }  // namespace

@@ -3,9 +3,6 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "ops/aipp.h"
-#include "ops/attention.h"
-#include "ops/group.h"
 #include "ops/names.h"
 #include "support/error.h"
 

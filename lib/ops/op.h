@@ -44,9 +44,15 @@ struct OpDef {
   bool (*works_in)(const Node&, const Layout&) = nullptr;
   // The result for a constant first input, without reading it. Null means that it must be computed.
   Weight (*recipe)(const Node&, const Weight&) = nullptr;
+  // Whether the places along an axis of an input are computed apart from each other, so that spare ones at
+  // its end harm no result. Null means never.
+  bool (*keeps_apart)(const Node&, size_t slot, int64_t axis) = nullptr;
 
   Function function = {};  // of an elementwise operator
 };
+
+// The usual `keeps_apart`: the items of the first input's batch.
+inline bool by_item(const Node&, size_t slot, int64_t axis) { return slot == 0 && axis == 0; }
 
 struct Op : Signature {
   const OpDef* def;
@@ -90,8 +96,8 @@ decltype(auto) located(const Node& node, const Work& work) {
 }
 
 // Each family's rows, in the file of that name.
-std::span<const OpDef> control_ops(), cube_ops(), elementwise_ops(), graph_ops(), image_ops(), index_ops(),
-    move_ops(), norm_ops(), pool_ops(), quantize_ops(), recurrent_ops(), reduce_ops(), sample_ops(),
-    sizes_ops(), suppress_ops();
+std::span<const OpDef> aipp_ops(), attention_ops(), control_ops(), cube_ops(), elementwise_ops(), graph_ops(),
+    group_ops(), image_ops(), index_ops(), move_ops(), norm_ops(), pool_ops(), quantize_ops(),
+    recurrent_ops(), reduce_ops(), sample_ops(), sizes_ops(), suppress_ops();
 
 }  // namespace omforge

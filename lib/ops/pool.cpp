@@ -45,23 +45,24 @@ void lower_average(const Node& node, Lowering& out) {
   emit(node, with_pads ? Pool::Kind::padded_average : Pool::Kind::average, out);
 }
 
+constexpr OpDef op(std::string_view signature, auto lower) {
+  return {
+      .signature = signature, .kind = Kind::window, .infer = infer, .lower = lower, .keeps_apart = by_item};
+}
+
 constexpr OpDef ops[] = {
-    {"MaxPoolV3(x) -> (y) ksize=[] strides=[1,1,1,1] padding_mode='CALCULATED' pads=[0,0,0,0] "
-     "data_format='NCHW' "
-     "global_pooling=false ceil_mode=false",
-     Kind::window, infer, lower_max},
-    {"AvgPoolV2(x) -> (y) ksize=[] strides=[1,1,1,1] padding_mode='CALCULATED' pads=[0,0,0,0] "
-     "data_format='NCHW' "
-     "global_pooling=false ceil_mode=false exclusive=true divisor_override=0",
-     Kind::window, infer, lower_average},
-    {"MaxPool3D(x) -> (y) ksize=[] strides=[1,1,1,1,1] padding='CALCULATED' pads=[0,0,0,0,0,0] "
-     "dilation=[1,1,1,1,1] "
-     "ceil_mode=0 data_format='NCDHW'",
-     Kind::window, infer, lower_max},
-    {"AvgPool3D(x) -> (y) ksize=[] strides=[1,1,1,1,1] pads=[0,0,0,0,0,0] ceil_mode=false "
-     "count_include_pad=true "
-     "divisor_override=0 data_format='NCDHW'",
-     Kind::window, infer, lower_average},
+    op("MaxPoolV3(x) -> (y) ksize=[] strides=[1,1,1,1] padding_mode='CALCULATED' pads=[0,0,0,0] "
+       "data_format='NCHW' global_pooling=false ceil_mode=false",
+       lower_max),
+    op("AvgPoolV2(x) -> (y) ksize=[] strides=[1,1,1,1] padding_mode='CALCULATED' pads=[0,0,0,0] "
+       "data_format='NCHW' global_pooling=false ceil_mode=false exclusive=true divisor_override=0",
+       lower_average),
+    op("MaxPool3D(x) -> (y) ksize=[] strides=[1,1,1,1,1] padding='CALCULATED' pads=[0,0,0,0,0,0] "
+       "dilation=[1,1,1,1,1] ceil_mode=0 data_format='NCDHW'",
+       lower_max),
+    op("AvgPool3D(x) -> (y) ksize=[] strides=[1,1,1,1,1] pads=[0,0,0,0,0,0] ceil_mode=false "
+       "count_include_pad=true divisor_override=0 data_format='NCDHW'",
+       lower_average),
 };
 
 }  // namespace

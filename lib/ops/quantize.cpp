@@ -137,18 +137,27 @@ void lower_bitcast(const Node& node, Lowering& out) {
   out.emit(bits, node);
 }
 
+bool by_element(const Node&, size_t slot, int64_t) { return slot == 0; }
+
+constexpr OpDef op(std::string_view signature, auto infer, auto lower) {
+  return {.signature = signature,
+          .kind = Kind::recode,
+          .infer = infer,
+          .lower = lower,
+          .keeps_apart = by_element};
+}
+
 constexpr OpDef ops[] = {
-    {"Quantize(x, scales, zero_points?) -> (y) dtype='torch.qint8' axis=1", Kind::recode, infer_quantize,
-     lower<Formula::quantize>},
-    {"AscendQuant(x) -> (y) scale=1.0 offset=0.0 sqrt_mode=false round_mode='Round' dst_type=2", Kind::recode,
-     infer_quant, lower<Formula::quant>},
-    {"AscendAntiQuant(x) -> (y) scale=1.0 offset=0.0 dtype=0 sqrt_mode=false", Kind::recode, infer_anti_quant,
-     lower<Formula::anti_quant>},
-    {"AscendDequant(x, deq_scale) -> (y) sqrt_mode=false relu_flag=false dtype=0", Kind::recode,
-     infer_from_sums, lower<Formula::dequant>},
-    {"AscendRequant(x, req_scale) -> (y) relu_flag=false", Kind::recode, infer_from_sums,
-     lower<Formula::requant>},
-    {"Bitcast(x) -> (y) type=0", Kind::recode, infer_bitcast, lower_bitcast},
+    op("Quantize(x, scales, zero_points?) -> (y) dtype='torch.qint8' axis=1", infer_quantize,
+       lower<Formula::quantize>),
+    op("AscendQuant(x) -> (y) scale=1.0 offset=0.0 sqrt_mode=false round_mode='Round' dst_type=2",
+       infer_quant, lower<Formula::quant>),
+    op("AscendAntiQuant(x) -> (y) scale=1.0 offset=0.0 dtype=0 sqrt_mode=false", infer_anti_quant,
+       lower<Formula::anti_quant>),
+    op("AscendDequant(x, deq_scale) -> (y) sqrt_mode=false relu_flag=false dtype=0", infer_from_sums,
+       lower<Formula::dequant>),
+    op("AscendRequant(x, req_scale) -> (y) relu_flag=false", infer_from_sums, lower<Formula::requant>),
+    op("Bitcast(x) -> (y) type=0", infer_bitcast, lower_bitcast),
 };
 
 }  // namespace

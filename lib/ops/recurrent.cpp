@@ -107,16 +107,30 @@ void lower(const Node& node, Lowering& out) {
   } while (layer.steps.end < layer.length);
 }
 
+// The batch of the input and of the first states.
+bool by_sequence(const Node&, size_t slot, int64_t axis) {
+  return axis == 1 && (slot == 0 || slot == 5 || slot == 6);
+}
+
+template <Cell cell>
+constexpr OpDef op(std::string_view signature) {
+  return {.signature = signature,
+          .kind = Kind::recurrent,
+          .infer = infer<cell>,
+          .lower = lower<cell>,
+          .keeps_apart = by_sequence};
+}
+
 constexpr OpDef ops[] = {
-    {"CommonLSTM(x, w, r, b?, sequence_lens?, initial_h?, initial_c?, p?) -> (y, y_h, y_c) clip=-1.0 "
-     "direction='forward' hidden_size=0 input_forget=0 gate_functions=''",
-     Kind::recurrent, infer<Cell::lstm>, lower<Cell::lstm>},
-    {"CommonGRU(x, w, r, b?, sequence_lens?, initial_h?) -> (y, y_h) clip=-1.0 direction='forward' "
-     "hidden_size=0 linear_before_reset=0 gate_functions=''",
-     Kind::recurrent, infer<Cell::gru>, lower<Cell::gru>},
-    {"CommonRNN(x, w, r, b?, sequence_lens?, initial_h?) -> (y, y_h) clip=-1.0 direction='forward' "
-     "hidden_size=0 gate_functions=''",
-     Kind::recurrent, infer<Cell::simple>, lower<Cell::simple>},
+    op<Cell::lstm>(
+        "CommonLSTM(x, w, r, b?, sequence_lens?, initial_h?, initial_c?, p?) -> (y, y_h, y_c) clip=-1.0 "
+        "direction='forward' hidden_size=0 input_forget=0 gate_functions=''"),
+    op<Cell::gru>(
+        "CommonGRU(x, w, r, b?, sequence_lens?, initial_h?) -> (y, y_h) clip=-1.0 direction='forward' "
+        "hidden_size=0 linear_before_reset=0 gate_functions=''"),
+    op<Cell::simple>(
+        "CommonRNN(x, w, r, b?, sequence_lens?, initial_h?) -> (y, y_h) clip=-1.0 direction='forward' "
+        "hidden_size=0 gate_functions=''"),
 };
 
 }  // namespace

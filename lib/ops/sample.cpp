@@ -122,19 +122,33 @@ void lower_pooled_regions(const Node& node, Lowering& out) {
   out.emit(kernel, node);
 }
 
+// The points of a grid, and regions, are apart. So are the images, whether each has a grid or is named.
+bool keeps_apart(const Node& node, size_t slot, int64_t axis) {
+  return axis == 0 || (slot == 1 && node.has_attr("align_corners") && axis + 1 < node.input_type(1).rank());
+}
+
+constexpr OpDef op(std::string_view signature, auto infer, auto lower) {
+  return {.signature = signature,
+          .kind = Kind::sample,
+          .infer = infer,
+          .lower = lower,
+          .keeps_apart = keeps_apart};
+}
+
 constexpr OpDef ops[] = {
-    {"GridSampler2D(x, grid) -> (y) interpolation_mode='bilinear' padding_mode='zeros' align_corners=false",
-     Kind::sample, infer_grid<2>, lower_grid},
-    {"GridSampler3D(x, grid) -> (y) interpolation_mode='bilinear' padding_mode='zeros' align_corners=false",
-     Kind::sample, infer_grid<3>, lower_grid},
-    {"ROIAlign(features, rois, rois_n?) -> (y) spatial_scale=1.0 pooled_height=1 pooled_width=1 sample_num=2 "
-     "roi_end_mode=0 pool_mode='avg'",
-     Kind::sample, infer_regions, lower_regions},
-    {"ROIPooling(x, rois, roi_actual_num?) -> (y) pooled_h=1 pooled_w=1 spatial_scale_h=1.0 "
-     "spatial_scale_w=1.0",
-     Kind::sample, infer_pooled_regions, lower_pooled_regions},
-    {"PSROIPooling(x, rois) -> (y) output_dim=1 group_size=1 spatial_scale=1.0", Kind::sample,
-     infer_pooled_regions, lower_pooled_regions},
+    op("GridSampler2D(x, grid) -> (y) interpolation_mode='bilinear' padding_mode='zeros' align_corners=false",
+       infer_grid<2>, lower_grid),
+    op("GridSampler3D(x, grid) -> (y) interpolation_mode='bilinear' padding_mode='zeros' align_corners=false",
+       infer_grid<3>, lower_grid),
+    op("ROIAlign(features, rois, rois_n?) -> (y) spatial_scale=1.0 pooled_height=1 pooled_width=1 "
+       "sample_num=2 "
+       "roi_end_mode=0 pool_mode='avg'",
+       infer_regions, lower_regions),
+    op("ROIPooling(x, rois, roi_actual_num?) -> (y) pooled_h=1 pooled_w=1 spatial_scale_h=1.0 "
+       "spatial_scale_w=1.0",
+       infer_pooled_regions, lower_pooled_regions),
+    op("PSROIPooling(x, rois) -> (y) output_dim=1 group_size=1 spatial_scale=1.0", infer_pooled_regions,
+       lower_pooled_regions),
 };
 
 }  // namespace

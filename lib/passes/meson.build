@@ -31,6 +31,7 @@ sources += files(
   'small_channels.cpp',
   'tied_weights.cpp',
 )
+subdir('bound')
 subdir('ranges')
 
 rule_files = files(

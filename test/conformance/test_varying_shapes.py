@@ -207,19 +207,97 @@ def test_detections_padded_to_a_fixed_number_run_on_our_kernels(precision, tmp_p
         harness.assert_close(emulated, harness.reference(tmp_path / "model.onnx", inputs), precision.limit)
 
 
-def test_attention_never_sees_the_spare_rows_of_a_sequence(tmp_path):
+def heads(net, x, order):
+    """Of [length, batch, 16]."""
+    return net.Transpose(net.Reshape(net.MatMul(x, net.filter(16, 16)), ints(0, 0, 2, 8)), perm=order)
+
+
+def attend(net, queries, keys, bias=None):
+    scores = net.MatMul(heads(net, queries, [1, 2, 0, 3]), heads(net, keys, [1, 2, 3, 0]))
+    shares = net.Softmax(net.Add(scores, bias) if bias else scores)
+    return net.Transpose(net.MatMul(shares, heads(net, keys, [1, 2, 0, 3])), perm=[2, 0, 1, 3])
+
+
+def swapped(net, x):
+    return net.Transpose(x, perm=[1, 0, 2])
+
+
+def codes(net, x):
+    return net.QuantizeLinear(x, np.float32(1 / 16), np.uint8(100))
+
+
+def image(net, x):
+    return net.Reshape(x, ints(0, 2, 4, 4))
+
+
+# Each takes two selections of the rows of a tensor, which is [6, 2, 16], and the whole.
+ON_CHOSEN_ROWS = {
+    "self-attention": lambda net, a, b, x: attend(net, a, a),
+    "attention to other rows": lambda net, a, b, x: attend(net, a, b),
+    "attention from fixed rows": lambda net, a, b, x: attend(
+        net, x, a, net.ReduceMax(a, ints(1, 2), keepdims=0)
+    ),
+    "attention by item": lambda net, a, b, x: attend(net, swapped(net, a), swapped(net, a)),
+    "layer norm": lambda net, a, b, x: net.LayerNormalization(swapped(net, a), net.normal(16)),
+    "batch norm": lambda net, a, b, x: net.BatchNormalization(
+        net.Transpose(a, perm=[1, 2, 0]), *(net.input(net.normal(16) ** 2 + 1) for _ in range(4))
+    ),
+    "a batch that turns out to be 1": lambda net, a, b, x: net.MatMul(a, net.Transpose(b, perm=[0, 2, 1])),
+    "zero points": lambda net, a, b, x: net.Cast(
+        net.MatMulInteger(
+            codes(net, net.Transpose(a, perm=[1, 2, 0])),
+            codes(net, swapped(net, a)),
+            np.uint8(100),
+            np.uint8(100),
+        ),
+        to=1,
+    ),
+    "convolution": lambda net, a, b, x: net.MaxPool(
+        net.Conv(image(net, a), net.filter(3, 2, 3, 3)), kernel_shape=[2, 2]
+    ),
+    "points": lambda net, a, b, x: net.GridSample(
+        net.normal(2, 3, 4, 4), net.Reshape(net.Tanh(swapped(net, a)), ints(0, 0, 8, 2))
+    ),
+    "sequences": lambda net, a, b, x: net.GRU(
+        swapped(net, a), net.filter(1, 12, 16), net.filter(1, 12, 4), hidden_size=4
+    ),
+}
+
+
+def on_chosen_rows(build):
     net = Network()
-    x = net.Compress(net.input(net.normal(6, 2, 16)), net.input(np.array([1, 0, 1, 0, 0, 1], bool)), axis=0)
-    q, k, v = (
-        net.Transpose(net.Reshape(net.MatMul(x, net.filter(16, 16)), ints(0, 0, 2, 8)), perm=order)
-        for order in ([1, 2, 0, 3], [1, 2, 3, 0], [1, 2, 0, 3])
+    x = net.input(np.round(net.normal(6, 2, 16) * 16) / 32)
+    a, b = (net.Compress(x, net.input(np.ones(6, bool)), axis=0) for _ in range(2))
+    y = build(net, a, b, x)
+    return net, net.ReduceSum(net.Mul(y, y))
+
+
+@pytest.mark.parametrize("name", ON_CHOSEN_ROWS)
+def test_spare_rows_reach_no_result(name, precision, tmp_path):
+    net, total = on_chosen_rows(ON_CHOSEN_ROWS[name])
+    model = net.save(tmp_path, total)
+    om = convert(model, precision)
+    assert ("PromptFlashAttention" in facts(om)["operators"]) == ("attention" in name)
+    x, _, _, *others = net.inputs.values()
+    masks = np.array([[1, 1, 1, 1, 1, 1], [1, 0, 1, 0, 0, 1], [0, 1, 1, 1, 0, 0], [0, 0, 0, 1, 0, 0]], bool)
+    check(
+        om, model, precision, *([x, masks[a], masks[b], *others] for a, b in ((0, 0), (1, 2), (1, 3), (3, 1)))
     )
-    mixed = net.Transpose(net.MatMul(net.Softmax(net.MatMul(q, k)), v), perm=[2, 0, 1, 3])
-    y = net.Reshape(mixed, ints(0, 0, 16))
-    total = net.ReduceSum(net.Mul(y, y))
-    net.check(tmp_path, harness.ORIGIN, total, flags=[HOST_ONLY])
-    net.check(tmp_path, harness.ORIGIN, total, flags=["--oo_level=O1"])  # unfused, it can be padded
-    with pytest.raises(harness.CommandError, match=r"(?s)E20001.*PromptFlashAttention"):
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda net, a, b, x: net.AveragePool(net.Transpose(a, perm=[1, 2, 0]), kernel_shape=[3], pads=[1, 1]),
+        lambda net, a, b, x: net.InstanceNormalization(
+            swapped(net, net.Transpose(a)), net.normal(16), net.normal(16)
+        ),
+        lambda net, a, b, x: net.GRU(a, net.filter(1, 12, 16), net.filter(1, 12, 4), hidden_size=4),
+    ],
+)
+def test_operators_that_would_mix_spare_rows_in_are_refused(build, tmp_path):
+    net, total = on_chosen_rows(build)
+    with pytest.raises(harness.CommandError, match=r"(?s)E20001.*it needs fixed sizes"):
         net.check(tmp_path, harness.ORIGIN, total)
 
 

@@ -1,0 +1,5 @@
+sources += files(
+  'moves.cpp',
+  'padding.cpp',
+  'sums.cpp',
+)
