@@ -47,7 +47,7 @@ IMAGE, VOLUME = floats(2, 9, 8, 6), floats(2, 5, 6, 7, 3)
 UNARY = """
 Abs Asinh Atan Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Neg Relu Selu Sigmoid Sign Sin Sinh Softplus
 Softsign Square Tanh Identity Snapshot StopGradient PreventGradient ZerosLike OnesLike Softmax LogSoftmax
-L2Loss Rank Shape Size
+L2Loss Rank Shape Size DeepCopy GuaranteeConst
 """
 for op in UNARY.split():
     raw(op, X)
@@ -74,6 +74,7 @@ for op in ("LogicalAnd", "LogicalOr"):
     raw(op, X > 0, Y > 0)
 for op in ("Xdivy", "Xlogy", "Xlog1py"):
     raw(op, WITH_ZEROS, np.where(X > 1, 0, POSITIVE))
+raw("Atan2", np.float32([0, -0.0, 1, -1]), np.float32([-1, -1, 0, 0]), label="zeros")
 raw("Acosh", POSITIVE + 1)
 raw("Relu6", X * 4)
 raw("Invert", SIGNED)
@@ -285,6 +286,15 @@ raw("Conv2D", IMAGE, label="dilated", filter=floats(3, 3, 6, 5), dilations=[1, 2
 MIRRORED = {"paddings": [[0, 0], [2, 1], [1, 2], [0, 0]], "filter": floats(3, 3, 6, 5), **ONES}
 raw("FusedPadConv2D", IMAGE[:1], mode="SYMMETRIC", **MIRRORED)
 raw("FusedResizeAndPadConv2D", IMAGE[:1], size=[12, 5], mode="REFLECT", resize_align_corners=True, **MIRRORED)
+raw("Dilation2D", IMAGE, filter=floats(3, 2, 6), strides=[1, 2, 1, 1], rates=[1, 1, 2, 1], padding="SAME")
+raw(
+    "DepthwiseConv2dNativeBackpropInput",
+    floats(2, 5, 4, 12),
+    input_sizes=IMAGE.shape,
+    filter=floats(3, 3, 6, 2),
+    strides=[1, 2, 2, 1],
+    padding="SAME",
+)
 raw("Conv2D", IMAGE, label="groups", filter=floats(3, 3, 2, 6), **ONES)
 raw("Conv2D", IMAGE, floats(3, 3, 6, 5), label="computed-filter", **ONES)
 case(
@@ -369,6 +379,9 @@ def scaled_by_codes(x, mode, dtype):
 raw("QuantizeAndDequantizeV2", X, input_min=-1.1, input_max=1.7, range_given=True, round_mode="HALF_UP")
 raw("QuantizeAndDequantizeV3", X, input_min=0.0, input_max=1.3, num_bits=7, signed_input=False)
 raw("QuantizeAndDequantizeV4", X, input_min=[0.0] * 3, input_max=[0.0] * 3, narrow_range=True, axis=1)
+for kernel in ("lanczos3", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"):
+    moved = {"size": [4, 13], "scale": [0.45, 1.5], "translation": [0.0, 1.25]}
+    raw("ScaleAndTranslate", IMAGE, label=kernel, kernel_type=kernel, antialias=kernel != "box", **moved)
 raw("FakeQuantWithMinMaxArgs", X, min=-1.1, max=1.7)
 raw("FakeQuantWithMinMaxVars", X, min=0.2, max=1.7, narrow_range=True)
 raw("FakeQuantWithMinMaxVarsPerChannel", X, min=floats(4, high=0), max=floats(4, low=0.5))
@@ -522,6 +535,7 @@ def many_results(x, turn):
 
 
 case("cond-many-results", many_results, X, np.bool_(True), version=1)
+case("DynamicStitch-of-shards", lambda i: tf.nn.embedding_lookup([X[0], X[1]], i), integers(2, 5, high=6))
 case("stateful", stateful, X, np.int32(1))
 case("list-as-stack", as_stack, STEPS)
 

@@ -1,4 +1,6 @@
 // Resizing, cropping, and moving pixels into channels.
+#include <numbers>
+
 #include "core/maths.h"
 #include "import/forms.h"
 #include "import/tensorflow/channels.h"
@@ -22,11 +24,19 @@ Values resize(SourceNode& n) {
   return {blends ? y : y.cast(n.dtype())};
 }
 
-// How much of each source pixel goes into one of the result. `scale` is the distance between those.
-using Blend = void (*)(const SourceNode& n, float position, float scale, std::span<float> weights);
+// A pixel of the result, along one of the two axes.
+struct Pixel {
+  int64_t axis;
+  float position;
+  float scale;  // the distance to the next, in the source
+};
+
+// How much of each source pixel goes into it.
+using Blend = void (*)(const SourceNode& n, Pixel pixel, std::span<float> weights);
 
 // TensorFlow looks its weights up in a table, and with half-pixel centres drops the taps that lie outside.
-void cubic(const SourceNode& n, float position, float scale, std::span<float> weights) {
+void cubic(const SourceNode& n, Pixel result, std::span<float> weights) {
+  const auto [axis, position, scale] = result;
   constexpr double table_size = 1024;
   const bool centred = n.flag("half_pixel_centers");
   const double a = centred ? -0.5 : -0.75;
@@ -47,7 +57,8 @@ void cubic(const SourceNode& n, float position, float scale, std::span<float> we
   for (float& weight : weights) weight /= total;
 }
 
-void area(const SourceNode&, float position, float scale, std::span<float> weights) {
+void area(const SourceNode&, Pixel result, std::span<float> weights) {
+  const auto [axis, position, scale] = result;
   const float from = position * scale;
   const float to = (position + 1) * scale;
   for (auto pixel = static_cast<int64_t>(from); static_cast<float>(pixel) < to; ++pixel) {
@@ -57,13 +68,52 @@ void area(const SourceNode&, float position, float scale, std::span<float> weigh
   }
 }
 
+// At a distance from its centre.
+double kernel_at(Bytes kind, double d) {
+  if (kind == "box") return d < 0.5 ? 1 : d == 0.5 ? 0.5 : 0;
+  if (kind == "triangle") return std::max(1 - d, 0.0);
+  if (kind == "gaussian") return d < 1.5 ? maths::exp(-2 * d * d) : 0;
+  if (kind == "keyscubic") {
+    if (d < 1) return (1.5 * d - 2.5) * d * d + 1;
+    return d < 2 ? ((2.5 - 0.5 * d) * d - 4) * d + 2 : 0;
+  }
+  if (kind == "mitchellcubic") {
+    if (d < 1) return ((21 * d - 36) * d * d + 16) / 18;
+    return d < 2 ? (((36 - 7 * d) * d - 60) * d + 32) / 18 : 0;
+  }
+  support(kind == "lanczos1" || kind == "lanczos3" || kind == "lanczos5", "there is no kernel {}", kind);
+  const double radius = kind.back() - '0';
+  const double angle = std::numbers::pi * d;
+  if (d > radius) return 0;
+  return d <= 1e-3 ? 1 : radius * maths::sin(angle) * maths::sin(angle / radius) / (angle * angle);
+}
+
+// What tf.image.resize writes with antialias, which widens the kernel when shrinking.
+void by_kernel(const SourceNode& n, Pixel result, std::span<float> weights) {
+  require(n.fixed(2).size() == 2 && n.fixed(3).size() == 2, "it needs two scales and two translations");
+  const float scale = 1 / static_cast<float>(n.fixed(2).at(result.axis));
+  const float place =
+      (result.position + 0.5F) * scale - static_cast<float>(n.fixed(3).at(result.axis)) * scale;
+  if (place < 0 || place > static_cast<float>(weights.size())) return;
+  const float width = n.flag("antialias", true) ? std::max(scale, 1.0F) : 1;
+  const Bytes kind = n.text("kernel_type", "lanczos3");
+  float total = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    weights[i] =
+        static_cast<float>(kernel_at(kind, maths::abs((static_cast<float>(i) + 0.5F - place) / width)));
+    total += weights[i];
+  }
+  for (float& weight : weights) weight = total == 0 ? 0 : weight / total;
+}
+
 // Each axis in turn is multiplied by a constant matrix.
 template <Blend blend>
 Values resize_by_matrices(SourceNode& n) {
   const Ints sizes = n.fixed(1).ints();
   require(sizes.size() == 2, "it needs a height and a width");
   Term x = image_in(n);
-  for (const int64_t size : {sizes[1], sizes[0]}) {
+  for (const int64_t axis : {1, 0}) {
+    const int64_t size = sizes[axis];
     const int64_t source = x.size(3);
     support(source > 0 && size > 0 && size <= (1 << 26) / source, "cannot resize {} pixels to {}", source,
             size);
@@ -71,7 +121,7 @@ Values resize_by_matrices(SourceNode& n) {
     const float scale = static_cast<float>(source - ends) / static_cast<float>(size - ends);
     Floats weights(size * source);
     for (int64_t i = 0; i < size; ++i)
-      blend(n, static_cast<float>(i), scale, std::span(weights).subspan(i * source, source));
+      blend(n, {axis, static_cast<float>(i), scale}, std::span(weights).subspan(i * source, source));
     x = matrix_product(x, n.term(n.constant(Weight::of(std::move(weights), {size, source}))), false, true)
             .transposed();
   }
@@ -137,6 +187,7 @@ constexpr Importer importers[] = {
     {"ResizeBicubic", resize_by_matrices<cubic>},
     {"ResizeBilinear", resize},
     {"ResizeNearestNeighbor", resize},
+    {"ScaleAndTranslate", resize_by_matrices<by_kernel>},
     {"SpaceToDepth", move_blocks},
 };
 

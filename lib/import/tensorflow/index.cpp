@@ -253,6 +253,7 @@ constexpr Importer importers[] = {
     {"MatrixSetDiag", set_diagonal},
     {"MatrixSetDiagV3", set_diagonal},
     {"OneHot", one_hot},
+    {"ParallelDynamicStitch", stitch},
     {"ScatterNd", scatter_nd},
     {"SegmentMean", sorted_segments},
     {"SegmentSum", sorted_segments},

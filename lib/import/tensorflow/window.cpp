@@ -69,7 +69,7 @@ Term filter_of(SourceNode& n) {
   Term filter = n.in(1);
   const int64_t rank = filter->type.rank();
   require(rank >= 4, "its filter has only {} axes", rank);
-  if (n.is("DepthwiseConv2dNative"))
+  if (n.def().op.starts_with("Depthwise"))
     filter = filter.reshape({filter.dim(0), filter.dim(1), 1, filter.dim(2) * filter.dim(3)});
   Ints order = count_up(-2, rank - 2);
   order[0] = rank - 1;
@@ -198,6 +198,18 @@ Values patches(SourceNode& n) {
   return {x.reshape({x.dim(0), x.dim(1), x.dim(2), x.dim(3) * x.dim(4)})};
 }
 
+Values grey_dilation(SourceNode& n) {
+  n.need_rank(0, 4);
+  n.need_rank(1, 3);
+  const Term filter = n.in(1);
+  Geometry g(n, 4, n.integers("strides"));
+  const Term x = g.enter(n.in(0));
+  g.set_window(n, {1, 1, filter.size(0), filter.size(1)}, x->type.dims);
+  const Term taps = filter.reshape({filter.dim(0) * filter.dim(1), filter.dim(2)});
+  support(is_float(n.dtype()), "it does not take {}", name_of(n.dtype()));
+  return {(windows_of(n, g, x, -INFINITY) + taps).reduce("Max", {3}, false)};
+}
+
 Values max_pool_with_places(SourceNode& n) {
   const Geometry g = pool_geometry(n);
   const Term values = windows_of(n, g, g.enter(n.in(0)), lowest_of(n.dtype()));
@@ -295,6 +307,8 @@ constexpr Importer importers[] = {
     {"Conv3D", convolution},
     {"Conv3DBackpropInputV2", transposed_convolution},
     {"DepthwiseConv2dNative", convolution},
+    {"DepthwiseConv2dNativeBackpropInput", transposed_convolution},
+    {"Dilation2D", grey_dilation},
     {"ExtractImagePatches", patches},
     {"FusedPadConv2D", fused_convolution},
     {"FusedResizeAndPadConv2D", fused_convolution},
