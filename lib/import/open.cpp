@@ -10,6 +10,7 @@
 #include "support/error.h"
 #include "support/folders.h"
 #include "support/mapped_file.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 namespace {
@@ -39,7 +40,9 @@ int64_t total_size(const ModelFiles& files) {
 
 Source open_model(const ModelFiles& files) {
   return [files, read = open_reader(files)](std::span<const InputShape> shapes) {
-    const FoldBudget budget([&] { return total_size(files); });
+    const auto model_bytes = [&] { return total_size(files); };
+    const FoldBudget budget(model_bytes);
+    const Allowance allowance(model_bytes);
     return read(shapes);
   };
 }

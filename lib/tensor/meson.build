@@ -1,4 +1,5 @@
 sources += files(
+  'allowance.cpp',
   'equal_weights.cpp',
   'npy.cpp',
   'npz.cpp',

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 namespace {
@@ -45,6 +46,8 @@ Weight::Weight(std::shared_ptr<const void> owner, const void* data, DType dtype,
       dims_(std::move(dims)) {
   support(dims_.size() <= max_rank, "a constant has {} axes, and the device allows {}", dims_.size(),
           max_rank);
+  // Bytes that only their maker and we hold were made for us. A mapped file has more holders.
+  if (data_.use_count() <= 2) Allowance::spend(size() * size_of(dtype));
 }
 
 Weight Weight::scalar(double value, DType dtype) {
