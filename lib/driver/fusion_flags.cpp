@@ -2,8 +2,7 @@
 
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
+#include "driver/json_file.h"
 #include "driver/type_flags.h"
 #include "passes/flow.h"
 #include "rewrite/rule_file.h"
@@ -63,7 +62,7 @@ void read_switches(const Strings& items, Fusions& fusions) {
 void read_switch_file(const fs::path& path, Fusions& fusions) {
   const Strings lines = config_lines(path);
   if (lines.empty() || !lines[0].starts_with('{')) return read_switches(lines, fusions);
-  const Json root = Json::parse(config_text(path));
+  const Json root = read_json(path);
   for (const auto& [section, groups] : object(root, "the file")) {
     if (section == "Priority") continue;  // our rules do not compete, so their order changes nothing
     if (section != "Switch") fail(Code::bad_value, "it has \"{}\" in place of \"Switch\"", section);
@@ -171,7 +170,7 @@ std::shared_ptr<const FlowSettings> read_flow_settings(const Arguments& given) {
   const auto settings = std::make_shared<FlowSettings>();
   reading(given, "flow_attrs", R"(JSON such as {"nodes": {"conv1": {"depth": 8, "enqueue_policy": "FIFO"}}})",
           [&] {
-            const Json root = Json::parse(config_text(given["flow_attrs"]));
+            const Json root = read_json(given["flow_attrs"]);
             for (const auto& [key, value] : object(root, "the file")) {
               if (key == "graph") {
                 read_flow(value, {.place = {FlowPlace::graph}}, *settings);

@@ -1,9 +1,8 @@
 #include "driver/raw_options.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 
-#include "support/config_file.h"
+#include "driver/json_file.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -91,7 +90,7 @@ std::map<std::string, std::string> options_in(const std::filesystem::path& path)
   };
   std::map<std::string, std::string> options;
   try {
-    const Json levels = Json::parse(join(config_lines(path), "\n")).at("compile options");
+    const Json levels = read_json(path).at("compile options");
     if (!levels.is_object()) refuse("\"compile options\" is not an object");
     for (const auto& [level, unused] : levels.items()) {
       if (!is_among(level, "global|session|graph"))

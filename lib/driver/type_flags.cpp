@@ -1,7 +1,6 @@
 #include "driver/type_flags.h"
 
-#include <nlohmann/json.hpp>
-
+#include "driver/json_file.h"
 #include "driver/value_rules.h"
 #include "support/config_file.h"
 #include "support/number.h"
@@ -45,7 +44,7 @@ std::string_view operator_type(std::string_view text) {
 
 void read_mixlist(const std::filesystem::path& path, PrecisionLists& lists) try {
   using Json = nlohmann::json;
-  const Json root = Json::parse(join(config_lines(path), "\n"));
+  const Json root = read_json(path);
   const auto types = [&](const char* list, const char* change) {
     return root.value(list, Json::object()).value(change, Strings{});
   };
