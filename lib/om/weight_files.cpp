@@ -62,9 +62,10 @@ std::vector<fs::path> WeightFiles::write() const {
     const int64_t size = pieces.back().offset + pieces.back().weight.byte_size();
     OutputFile file(paths.emplace_back(folder_ / name), size);
     stream(file, size, pieces);
+    // A new combined file spoils the old model, so nothing that can fail may lie between it and the new one.
+    if (paths.size() == contents.size()) write_index(paths.emplace_back(folder_ / "meta.json"));
     file.commit();
   }
-  if (!paths.empty()) write_index(paths.emplace_back(folder_ / "meta.json"));
   return paths;
 }
 
