@@ -29,6 +29,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("OMFORGE_BUILD", ROOT / "build")).resolve()
 OMFORGE = BUILD / "tools" / "omforge"
 OMTOOL = BUILD / "tools" / "omtool"
+# By test/sanitize/run.sh. Memory then cannot be capped, and the programs are not static.
+SANITIZED = "OMFORGE_SANITIZER" in os.environ
 
 PROVIDERS = ["CPUExecutionProvider"]
 # Long enough for a large network on a busy machine; only a hang reaches it.

@@ -1,6 +1,7 @@
 """A made-up CANN installation around the stand-in atc, and a user's shell in which it is set up."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -51,6 +52,7 @@ class Toolkit:
             f"export ASCEND_OPP_PATH={shlex.quote(str(self.root / 'opp'))}\n"
         )
         self.bare_env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin"}
+        self.bare_env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
         self.env = self.bare_env | {
             "PATH": f"{self.atc.parent}:/usr/bin:/bin",
             "ASCEND_OPP_PATH": str(self.root / "opp"),

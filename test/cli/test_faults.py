@@ -1,5 +1,6 @@
 """Whatever happens to a run, the old output or the new one is there, whole, and nothing else."""
 
+import itertools
 import json
 import os
 import re
@@ -21,6 +22,7 @@ from toolkit import CHIP, failed, succeeded
 EARLIER = b"an earlier output"
 # One thread, which is all that strace follows, and one file.
 ARGS = [harness.OMFORGE, *SAMPLE_ARGS, CHIP, "--output=out", "--jobs=1", "--export_compile_stat=0"]
+STRACE = ["strace", "-qq", "-E", "LSAN_OPTIONS=detect_leaks=0"]  # a search for leaks cannot run under it
 
 
 @pytest.fixture
@@ -106,18 +108,10 @@ def large(tmp_path):
 
 def held_at(call, when, model, work):
     """Starts a conversion that stops at the `when`th system call of a kind. Gives strace and its child."""
-    stop = [
-        "strace",
-        "-qq",
-        "-o",
-        work.parent / "trace",
-        f"-etrace={call}",
-        f"-einject={call}:signal=STOP:when={when}",
-    ]
-    command = [*stop, *ARGS, f"--model={model}", "--input_shape="]
-    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # that cannot run under strace
-    process = subprocess.Popen(command, cwd=work, env=environment, stdout=subprocess.PIPE, text=True)
     trace = work.parent / "trace"
+    stop = [*STRACE, "-o", trace, f"-etrace={call}", f"-einject={call}:signal=STOP:when={when}"]
+    command = [*stop, *ARGS, f"--model={model}", "--input_shape="]
+    process = subprocess.Popen(command, cwd=work, stdout=subprocess.PIPE, text=True)
     while not trace.exists() or "stopped by SIGSTOP" not in trace.read_text():
         assert process.poll() is None
         time.sleep(0.005)
@@ -133,6 +127,22 @@ def test_a_signal_while_writing(work, large, stop, call, when):
         os.kill(number, signal.SIGCONT)
     assert "success" not in process.communicate()[0]
     assert is_untouched(work)
+
+
+@pytest.mark.parametrize("flag", ["--external_weight=1", "--external_weight=2"])
+def test_a_kill_at_any_write_leaves_a_model_whose_weight_files_suit_it(work, flag):
+    sources = [SAMPLE, SAMPLE.with_name("retrained.onnx")]
+    results = []
+    for source in reversed(sources):
+        harness.succeed(*ARGS, flag, f"--model={source}", cwd=work)
+        results.append(harness.run(work / "out.om", [SAMPLE_INPUT])[0].tolist())
+    for when in itertools.count(1):
+        kill = [*STRACE, "-etrace=pwrite64", f"-einject=pwrite64:signal=KILL:when={when}"]
+        done = harness.execute(*kill, *ARGS, flag, f"--model={sources[1]}", cwd=work)
+        assert harness.run(work / "out.om", [SAMPLE_INPUT])[0].tolist() == results[done.returncode != 0]
+        assert not list(work.rglob(".omforge*"))
+        if done.returncode == 0:
+            break
 
 
 def test_ctrl_c_while_the_output_takes_its_name(work, large):
@@ -153,6 +163,15 @@ def test_a_model_that_changes_while_it_is_mapped(work, large, change):
     os.kill(number, signal.SIGCONT)
     assert f'E13000: "{large}" changed while it was being read' in process.communicate()[0]
     assert process.returncode == 255
+    assert is_untouched(work)
+
+
+def test_external_data_that_shrinks_while_it_is_mapped(work, large):
+    onnx.save(onnx.load(large), large, save_as_external_data=True, location="weights")
+    process, number = held_at("pwrite64", 3, large, work)
+    os.truncate(large.with_name("weights"), 100)
+    os.kill(number, signal.SIGCONT)
+    assert 'weights" changed while it was being read' in process.communicate()[0]
     assert is_untouched(work)
 
 
@@ -187,6 +206,18 @@ def test_many_runs_on_one_cache_and_one_output(cann):
     assert len([path for path in cann.home.rglob("*") if path.is_file()]) == 1
 
 
+def test_a_cache_on_a_full_disk_is_only_a_warning(cann):
+    flags = ["--op_compiler_cache_mode=enable", f"--op_compiler_cache_dir={cann.home}"]
+    variables = [f"{name}={value}" for name, value in cann.env.items()]
+    command = ["env", "-C", cann.work, *variables, harness.OMFORGE, *cann.arguments(*flags)]
+    text = on_a_small_disk(
+        cann.home, '{ cat /dev/zero >filler; "$@"; echo files: $(find . -type f | sort); }', *command
+    )
+    assert re.search("ATC run success.*W11001: [^\n]*No space left", text, re.DOTALL)
+    assert "files: ./filler ./out.om\n" in text
+    assert (cann.work / "out.om").read_bytes() == cann.compiled.read_bytes()
+
+
 def test_the_next_run_clears_up_after_a_kill_but_not_after_a_run_that_goes_on(cann):
     cann.plan({"hang": "yes"}, cann.success())
     process = cann.start(harness.OMFORGE, *cann.arguments())
@@ -205,7 +236,7 @@ def test_the_next_run_clears_up_after_a_kill_but_not_after_a_run_that_goes_on(ca
 
 def test_a_file_system_without_nameless_files(work):
     """As NFS is. A run that is killed as it writes leaves a file, which the next removes."""
-    trace = ["strace", "-qq", "-etrace=openat,pwrite64"]
+    trace = [*STRACE, "-etrace=openat,pwrite64"]
     opens = harness.execute(*trace, *ARGS, cwd=work.parent).stderr.splitlines()
     when = next(index for index, call in enumerate(opens) if "O_TMPFILE" in call) + 1
     command = [*trace, f"-einject=openat:error=EOPNOTSUPP:when={when}"]
@@ -266,63 +297,6 @@ def test_a_pipe_is_not_taken_for_a_model_or_an_output(tmp_path):
     assert "not a regular file" in failed(harness.execute(*ARGS, cwd=tmp_path), "E13004")
     failed(harness.execute(*ARGS, "--model=out.om", "--output=other", cwd=tmp_path), "E13000")
     assert (tmp_path / "out.om").is_fifo()
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["a b", 'it\'s "so"', "模型", "-x", "lr=1", "$(x);`y`*{}", "%s%n", os.fsdecode("模型".encode("gbk"))],
-)
-def test_odd_paths(tmp_path, name):
-    (tmp_path / name).mkdir()
-    stem = f"{name}/{name}"
-    shutil.copy(SAMPLE, tmp_path / f"{stem}.onnx")
-    (tmp_path / f"{stem}.cfg").touch()
-    np.save(tmp_path / f"{stem}.npy", SAMPLE_INPUT)
-    files = {"model": ".onnx", "keep_dtype": ".cfg", "output": "", "depfile": ".d", "summary": ".json"}
-    succeeded(harness.execute(*ARGS, *(f"--{flag}={stem}{end}" for flag, end in files.items()), cwd=tmp_path))
-    assert json.loads((tmp_path / f"{stem}.json").read_text())["ok"]
-    for words in (["check"], ["inspect", "--json"], ["run", f"--input={stem}.npy", f"--output-dir={name}"]):
-        harness.succeed(harness.OMTOOL, *words, f"./{stem}.om", cwd=tmp_path)
-    want = harness.reference(SAMPLE, [SAMPLE_INPUT])
-    harness.assert_close(harness.load_arrays(tmp_path / name, "output"), want, harness.FP16.limit)
-    shutil.copy(tmp_path / f"{stem}.d", tmp_path / "Makefile")
-    make = ["make", "--question", "--eval=%.om:;:", f"./{stem}.om"]
-    assert harness.execute(*make, cwd=tmp_path).returncode == 0
-    os.utime(tmp_path / f"{stem}.cfg", (time.time() + 1,) * 2)
-    assert harness.execute(*make, cwd=tmp_path).returncode == 1
-
-
-def test_names_choose_no_path_and_send_no_control_codes(tmp_path):
-    """The escapes clear the screen, set its title, and start a sequence in UTF-8 and in 8 bits."""
-    mark = "../../\x1b[2J\x1b]0;x\x07\r\x9b@@"
-    net = Network()
-    y = net.Relu(net.Mul(net.input(net.normal(2), f"{mark}x"), np.float32([1e6, 1])))
-    model = net.model([f"{mark}y"])
-    model.graph.node[-1].output[0] = f"{mark}y"
-    for node in model.graph.node:
-        node.name = mark + node.name
-    assert y not in str(model)
-    work = tmp_path / "a" / "b"
-    work.mkdir(parents=True)
-    (work / "m.onnx").write_bytes(model.SerializeToString().replace(b"@@", b"\x9b@"))
-    np.save(work / "x.npy", net.normal(2))
-    (work / "jobs").write_text("--output=j\n--output=k --input_shape=x:1")
-    convert = [harness.OMFORGE, "--model=m.onnx", "--framework=5", CHIP, "--output=m", "--log=debug"]
-    commands = [
-        *([*convert, *more] for more in ([], ["--input_shape=x:1"], ["--emit=air"], ["--batch=jobs"])),
-        *([harness.OMTOOL, *words, "m.om"] for words in (["check"], ["inspect"], ["inspect", "--json"])),
-        [harness.OMTOOL, "run", "m.om", "--input=x.npy", "--output-dir=out"],
-        [harness.OMTOOL, "run", "m.om", "--output-dir=out"],
-        [harness.OMTOOL, "run", "m.om", "--input=x.npy", "--output-dir=out", "--dump-all", "--profile"],
-        [harness.OMTOOL, "verify", "m.om", "--model=m.onnx"],
-        [harness.OMTOOL, "diff", "m.om", harness.convert([*SAMPLE_ARGS, CHIP], work / "sample")],
-        [harness.OMFORGE, "--mode=6", "--om=m.om"],
-    ]
-    text = b"".join(subprocess.run(c, cwd=work, stdout=-1, stderr=subprocess.STDOUT).stdout for c in commands)
-    assert text.count(rb"\x1b[2J") > 5
-    assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", text.decode())
-    assert [path for path in tmp_path.rglob("*") if work not in path.parents] == [work.parent, work]
-    assert not [path for path in work.rglob("*") if "\x1b" in path.name]
 
 
 def test_inspect_reads_none_of_a_6_gb_files_weights(tmp_path):

@@ -9,18 +9,21 @@ import pytest
 from onnx import helper
 
 import harness
-from networks import Network
+from air_graph import AirGraph
+from caffe_net import CaffeNet, field
+from networks import SAMPLE_ARGS, Network
+from om_file import OmFile
 from toolkit import CHIP, failed, succeeded
 
-SANITIZED = b"san_init" in harness.OMFORGE.read_bytes()
 MEMORY = 2 << 30
-PROCESSOR_SECONDS = 20  # a busy machine does not use these up; only work without bound does
+# A busy machine does not use these up; only work without bound does.
+PROCESSOR_SECONDS = 400 if harness.SANITIZED else 20
 
 
-def capped(*command, cwd, stack=8 << 20):
+def capped(*command, cwd, stack=8 << 20, memory=MEMORY):
     def cap():
-        if not SANITIZED:  # their shadow memory and frames are far larger
-            resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+        if not harness.SANITIZED:  # their shadow memory and frames are far larger
+            resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
             resource.setrlimit(resource.RLIMIT_STACK, (stack, stack))
         resource.setrlimit(resource.RLIMIT_CPU, (PROCESSOR_SECONDS, PROCESSOR_SECONDS))
         resource.setrlimit(resource.RLIMIT_FSIZE, (MEMORY, MEMORY))
@@ -64,17 +67,61 @@ def test_a_table_of_indices(tmp_path):
     assert "indices" in failed(convert(tmp_path, model), "E19010")
 
 
-def test_the_length_of_a_resized_axis(tmp_path):
+def test_tables_that_add_up(tmp_path):
+    """Each is within its own limit, at 256 MiB."""
     net = Network()
-    y = net.Resize(net.input(net.normal(1, 1, 2, 4)), "", "", [1, 1, (1 << 22) + 1, 3])
-    assert "more than 4194304" in failed(convert(tmp_path, net.model([y])), "E19010")
+    x = net.input(net.normal(2), "x")
+    model = net.model([net.Pad(x, [before, 0], mode="wrap") for before in range(1, 100)])
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1 << 25
+    assert "not in its files" in failed(convert(tmp_path, model, memory=3 << 30), "E19010")
 
 
-def field(number, payload):
-    size, head = len(payload), bytes([number << 3 | 2])
-    while size >= 0x80:
-        size, head = size >> 7, head + bytes([size & 0x7F | 0x80])
-    return head + bytes([size]) + payload
+def resized(source, result, **settings):
+    net = Network()
+    model = net.model([net.Resize(net.input(net.normal(1, 1, 1)), "", "", [1, 1, result], **settings)])
+    model.graph.input[0].type.tensor_type.shape.dim[2].dim_value = source
+    return model
+
+
+def test_the_tables_of_a_resize(tmp_path):
+    succeeded(convert(tmp_path, resized(1000, 5_000_000, mode="linear"), memory=400 << 20))
+    for model in (resized(2, (1 << 26) + 1), resized(1 << 36, 1, mode="linear", antialias=1)):
+        assert "too large a table" in failed(convert(tmp_path, model), "E19010")
+
+
+def test_the_number_of_tensors(tmp_path):
+    graph = AirGraph()
+    x = graph.input(np.zeros(4096, np.float32))
+    graph.finish(*(graph.op("SplitD", x, split_dim=0, num_split=4096) for _ in range(1025)))
+    done = capped(harness.OMFORGE, *graph.save(tmp_path), CHIP, "--output=m", cwd=tmp_path)
+    assert "more than 4194304 tensors" in failed(done, "E19010")
+
+
+DEEP = "[" * 200_000 + "]" * 200_000
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [
+        (["--raw_ge_options=deep"], '{"compile options": {"graph": DEEP}}'),
+        (["--modify_mixlist=deep", "--precision_mode_v2=mixed_float16"], '{"white-list": {"to-add": DEEP}}'),
+        (["--fusion_switch_file=deep"], '{"Priority": DEEP}'),
+        (["--flow_attrs=deep"], '{"graph": {"depth": DEEP}}'),
+        (["--singleop=deep"], "DEEP"),
+        (["--insert_op_conf=deep"], "aipp_op { " * 200_000),
+        (["--model=deep", "--weight=deep", "--framework=0"], "layer { " * 200_000),
+        (
+            ["--model=deep", "--framework=3"],
+            'node { attr { value { func { name: "f" ' + "attr { value { func { " * 100_000,
+        ),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_nested_text(tmp_path, flags, text):
+    (tmp_path / "deep").write_text(text.replace("DEEP", DEEP))
+    source = [] if "--singleop=deep" in flags else SAMPLE_ARGS
+    done = capped(harness.OMFORGE, *source, CHIP, "--output=m", *flags, cwd=tmp_path, stack=512 << 10)
+    failed(done, r"E(?!19999)\d+")
 
 
 def test_nested_subgraphs(tmp_path):
@@ -165,3 +212,35 @@ def test_a_deep_or_wide_graph_needs_no_stack(tmp_path, form):
     for _ in range(10_000):
         want = abs(want) - (net.inputs[first] if form == "fan" else 1)
     assert np.load(tmp_path / "output_0.npy").tolist() == want.tolist()
+
+
+def caffe_chain(folder, length):
+    net = CaffeNet()
+    x = net.input(net.normal(1, 2))
+    for _ in range(length):
+        x = net.layer("TanH", x)
+    return net.save(folder)
+
+
+def air_chain(folder, length):
+    graph = AirGraph()
+    x = graph.input(np.float32([[1, 2]]))
+    for _ in range(length):
+        x = graph.op("Tanh", x)
+    graph.finish(x)
+    return graph.save(folder)
+
+
+def tensorflow_chain(folder, length):
+    """From the last node to the first."""
+    nodes = [f'node {{ name: "n{i}" op: "Tanh" input: "n{i - 1}" }}' for i in range(length, 0, -1)]
+    nodes.append('node { name: "n0" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }')
+    (folder / "m.pbtxt").write_text("\n".join(nodes))
+    return ["--model=m.pbtxt", "--framework=3", "--input_shape=n0:1,2"]
+
+
+@pytest.mark.parametrize("chain", [caffe_chain, air_chain, tensorflow_chain])
+def test_a_deep_graph_of_another_framework_needs_no_stack(tmp_path, chain):
+    flags = [*chain(tmp_path, 10_000), CHIP, "--output=m", "--kernels=none", "--oo_level=O1"]
+    succeeded(capped(harness.OMFORGE, *flags, cwd=tmp_path, stack=512 << 10))
+    assert len(OmFile(tmp_path / "m.om").nodes("Tanh")) == 10_000
