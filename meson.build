@@ -13,6 +13,8 @@ add_project_arguments(
   '-DOMFORGE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp')
 
+sanitized = get_option('b_sanitize') != 'none'
+
 # Loading shared libraries would take longer than converting a small model.
 protobuf = dependency('protobuf', static: true)
 threads = dependency('threads')

@@ -19,7 +19,7 @@ minizip = dependency('minizip', static: true).partial_dependency(link_args: true
 library_dependencies = [header_libraries, messages, minizip, threads]
 library = declare_dependency(
   link_with: [
-    static_library('omforge', sources,
+    static_library('omforge', sources, cpp_pch: sanitized ? '../test/sanitize/common.h' : [],
       include_directories: lib_includes, dependencies: library_dependencies, link_depends: layers_checked),
     core,
   ],

@@ -30,3 +30,4 @@ test('unit', unit_tests, args: ['~[data]'], timeout: 300)
 
 subdir('device')
 subdir('fuzz')
+subdir('sanitize')

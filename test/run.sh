@@ -9,7 +9,7 @@ if [[ -n ${OMFORGE_TEST_DATA:-} ]]; then
 fi
 cd "$(dirname "$0")/.."
 
-tools/setup.sh all test/unit_tests test/device/loader test/device/golden
+tools/setup.sh all test/unit_tests test/device/loader test/device/golden test/fuzz/replay test/sanitize/threads
 
 tools/install_packages.sh python3-venv bash-completion chromium cmake graphviz groff-base make parallel strace
 [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv

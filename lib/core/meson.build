@@ -16,8 +16,11 @@ else
   vector_args = ['-DHWY_COMPILE_ONLY_STATIC']
 endif
 
+# With a sanitizer's checks, -O3 takes minutes. Tracing the comparisons of numbers only slows the fuzzer.
+sanitizer_args = sanitized ? ['-O1', '-fno-sanitize-coverage=trace-cmp'] : []
 core = static_library('core', core_sources, 'dispatch.cpp',
-  include_directories: lib_includes, dependencies: header_libraries, cpp_args: core_args + vector_args)
+  include_directories: lib_includes, dependencies: header_libraries,
+  cpp_args: core_args + vector_args + sanitizer_args)
 
 # The same sources for the chip's ARM core. Meson adds ccache only to the host's compiler.
 ccache = find_program('ccache', required: false)

@@ -1,6 +1,7 @@
 #include "support/mapped_file.h"
 
 #include <fcntl.h>
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -74,6 +75,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
     const void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
     if (start == MAP_FAILED) refuse(std::strerror(errno));
     bytes = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
+    ASAN_POISON_MEMORY_REGION(bytes.end(), -bytes.size() % 4096);  // or it misses reads just past the end
     const std::lock_guard lock(watch_mutex);
     if (watch == watched) watched_files()[start] = {path, status};
   }
@@ -122,6 +124,7 @@ MappedFile::~MappedFile() {
     const std::lock_guard lock(watch_mutex);
     watched_files().erase(bytes_.data());
   }
+  ASAN_UNPOISON_MEMORY_REGION(bytes_.end(), -bytes_.size() % 4096);
   munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 

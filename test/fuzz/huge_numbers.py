@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Puts a huge number in each place of ONNX's node tests, and converts them under caps on memory and time.
 
-    PYTHONPATH=test:test/conformance build/venv/bin/python test/fuzz/huge_numbers.py [--keep=FOLDER] [PATTERN]
+    PYTHONPATH=test build/venv/bin/python test/fuzz/huge_numbers.py [--keep=FOLDER] [PATTERN]
 
 The places are the integer attributes, the small constants and the inputs' sizes. Each model must be converted
 or refused with a code. A fuzzer finds these slowly, since the numbers lie in nested fields with lengths.
@@ -20,9 +20,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
-from test_onnx_nodes import Case
 
 import harness
+from conformance.test_onnx_nodes import Case
 
 HUGE = (1 << 30, 1 << 36, (1 << 63) - 1, -(1 << 63))
 CAPS = ("prlimit", f"--data={1 << 30}", "--cpu=10", f"--fsize={1 << 28}", "--core=0")
