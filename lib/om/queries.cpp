@@ -144,6 +144,12 @@ std::optional<int64_t> byte_count(const pb::TensorDescriptor& tensor) {
   return bytes;
 }
 
+std::vector<int64_t> origin_dims(const pb::TensorDescriptor& tensor) {
+  const auto& origin = attr(tensor.attr(), "origin_shape").list().i();
+  const auto& dims = origin.empty() ? tensor.shape().dim() : origin;
+  return {dims.begin(), dims.end()};
+}
+
 Interface interface_of(const pb::ModelDef& model) {
   const pb::GraphDef& root = model.graph(0);
   Interface interface = {.inputs = input_ports(root)};

@@ -48,6 +48,9 @@ bool made_by_omg(const pb::ModelDef& model);
 // What the shape and type take without padding, if they tell. A count too large for int64 saturates.
 std::optional<int64_t> byte_count(const pb::TensorDescriptor& tensor);
 
+// As the framework saw them, whatever the layout.
+std::vector<int64_t> origin_dims(const pb::TensorDescriptor& tensor);
+
 // What a runtime that reads only the graph would tell an application.
 Interface interface_of(const pb::ModelDef& model);
 

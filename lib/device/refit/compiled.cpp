@@ -97,12 +97,6 @@ Place place_of(const CompiledOp& op, int slot, const pb::OpDef& constant, std::s
 
 }  // namespace
 
-Ints origin_dims(const pb::TensorDescriptor& tensor) {
-  const auto& origin = attr(tensor.attr(), "origin_shape").list().i();
-  const auto& dims = origin.empty() ? tensor.shape().dim() : origin;
-  return {dims.begin(), dims.end()};
-}
-
 std::optional<Weight> Place::store(const Weight& values, int64_t groups) const {
   const std::vector<std::string_view> words = split(tensor->layout(), ':');  // "FRACTAL_Z:16"
   const std::optional<Format> format = find_format(words.front());

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "om/model_file.h"
+#include "om/queries.h"
 #include "tensor/weight.h"
 
 namespace omforge::refitting {
 
-// As the framework saw them, whatever the layout.
-Ints origin_dims(const pb::TensorDescriptor& tensor);
+using om::origin_dims;
 
 // A constant as one op reads it. Equal constants may share their bytes.
 struct Place {

@@ -36,8 +36,9 @@ void check_interface(const std::vector<CompiledOp>& ops, const Graph& source) {
   };
   for (const Value* input : source.inputs()) {
     const auto data = std::ranges::find_if(ops, [&](const CompiledOp& op) {
-      return op.def->type() == "Data" && op.def->name() == input->producer->name &&
-             op.def->output_desc_size() == 1;
+      // A source of random numbers reads only constants, and --input_shape makes an input of it.
+      const bool is_source = op.def->type() == "Data" || std::ssize(op.places) == op.def->input_size();
+      return is_source && op.def->name() == input->producer->name && op.def->output_desc_size() == 1;
     });
     if (data == ops.end()) refuse_source(describe(*input->producer), "the file has no such input");
     // With AIPP the file takes a picture, of any size.

@@ -45,6 +45,14 @@ bool same_shape(const Ints& ours, const Ints& theirs) {
   return squeezed(ours) == squeezed(theirs);
 }
 
+// As our importer has a TensorFlow model's images, between the operators that take them.
+Ints with_channels_first(const pb::TensorDescriptor& tensor) {
+  Ints dims = origin_dims(tensor);
+  if (dims.size() > 3 && is_one_of(om::attr(tensor.attr(), "origin_format").s(), {"NHWC", "NDHWC"}))
+    std::rotate(dims.begin() + 1, dims.end() - 1, dims.end());
+  return dims;
+}
+
 std::optional<AttrValue> setting_of(const CompiledOp& op, std::string_view name) {
   const pb::AttrDef& value = om::attr(op.def->attr(), name);
   if (value.has_f()) return value.f();
@@ -146,9 +154,11 @@ class Comparison {
     const auto is_shared = [&](const Node* node) { return namings_.at(node) > 1; };
     if (moved_strides_ || op.def->output_desc().empty() || std::ranges::any_of(members, is_shared)) return;
     const Ints dims = origin_dims(op.def->output_desc(0));
+    const Ints other_order = with_channels_first(op.def->output_desc(0));
     const auto gives_it = [&](const Node* node) {
-      return std::ranges::any_of(node->outputs,
-                                 [&](const Value& value) { return same_shape(value.type.sizes(), dims); });
+      return std::ranges::any_of(node->outputs, [&](const Value& value) {
+        return same_shape(value.type.sizes(), dims) || same_shape(value.type.sizes(), other_order);
+      });
     };
     if (dims.empty() || std::ranges::any_of(members, gives_it)) return;
     refuse_source(describe(*members.front()),

@@ -13,12 +13,7 @@ namespace omforge {
 namespace {
 
 using Layer = Survey::Layer;
-
-Ints origin_dims(const pb::TensorDescriptor& tensor) {
-  const auto& origin = om::attr(tensor.attr(), "origin_shape").list().i();
-  const auto& dims = origin.empty() ? tensor.shape().dim() : origin;
-  return {dims.begin(), dims.end()};
-}
+using om::origin_dims;
 
 Survey::Tensor tensor_of(const pb::TensorDescriptor& tensor) {
   const auto dtype = find_dtype(&DTypeInfo::wire, tensor.dtype());
