@@ -21,29 +21,32 @@ constexpr unsigned char schemas[] = {
 #include "schemas.inc"
 };
 
-Json graph_json(const std::string& type_name, Bytes bytes, void (*parse)(Bytes, protobuf::Message&)) {
-  protobuf::FileDescriptorSet declared;
-  ensure(declared.ParseFromArray(schemas, sizeof schemas), "the schemas are damaged");
-  protobuf::DescriptorPool pool;
-  for (const protobuf::FileDescriptorProto& file : declared.file()) pool.BuildFile(file);
-  const protobuf::Descriptor* type = pool.FindMessageTypeByName(type_name);
+class GraphMessage {
+ public:
+  GraphMessage(Framework framework, Bytes bytes) {
+    protobuf::FileDescriptorSet declared;
+    ensure(declared.ParseFromArray(schemas, sizeof schemas), "the schemas are damaged");
+    for (const protobuf::FileDescriptorProto& file : declared.file()) pool_.BuildFile(file);
+    const bool is_onnx = framework == Framework::onnx;
+    const auto* type =
+        pool_.FindMessageTypeByName(is_onnx ? "omforge.onnx.Graph" : "omforge.tensorflow.Graph");
+    graph_.reset(factory_.GetPrototype(type)->New());
 
-  protobuf::DynamicMessageFactory factory;
-  const std::unique_ptr<protobuf::Message> graph(factory.GetPrototype(type)->New());
-  parse(bytes, *graph);
-  return om::message_json(*graph, {});
-}
+    const std::optional<Bytes> graph = is_onnx ? find_field(bytes, 7) : bytes;
+    if (!graph) fail(Code::no_graph, "it holds no ONNX graph");
+    const bool is_text = !is_onnx && (trim(bytes).starts_with("node") || bytes.starts_with('#'));
+    (is_text ? om::parse_text : om::parse_binary)(*graph, *graph_);
+    if (graph_->GetReflection()->FieldSize(*graph_, type->FindFieldByName("node")) == 0)
+      fail(Code::unloadable_model, "it holds no operators");
+  }
 
-Json onnx_json(Bytes bytes) {
-  const std::optional<Bytes> graph = find_field(bytes, 7);
-  if (!graph) fail(Code::no_graph, "it holds no ONNX graph");
-  return graph_json("omforge.onnx.Graph", *graph, om::parse_binary);
-}
+  const protobuf::Message& graph() const { return *graph_; }
 
-Json tensorflow_json(Bytes bytes) {
-  const bool is_text = trim(bytes).starts_with("node") || bytes.starts_with('#');
-  return graph_json("omforge.tensorflow.Graph", bytes, is_text ? om::parse_text : om::parse_binary);
-}
+ private:
+  protobuf::DescriptorPool pool_;
+  protobuf::DynamicMessageFactory factory_;
+  std::unique_ptr<protobuf::Message> graph_;
+};
 
 // Caffe's forks each add fields, so its text is read without a schema. These lists say what the text cannot.
 // A name stands alone, or after that of the message that it is in.
@@ -92,17 +95,20 @@ Json caffe_message(const TextField& message) {
 
 }  // namespace
 
-std::string source_json(Framework framework, const std::filesystem::path& path) {
+void source_json(Framework framework, const std::filesystem::path& path, const TextSink& sink) {
   const auto file = MappedFile::open(path);
+  if (framework != Framework::caffe) {
+    std::optional<GraphMessage> message;
+    loading(path, file->bytes(), framework, [&](Bytes bytes) { message.emplace(framework, bytes); });
+    return om::message_json(message->graph(), {}, sink);
+  }
   Json json;
   loading(path, file->bytes(), framework, [&](Bytes bytes) {
-    json = framework == Framework::onnx         ? onnx_json(bytes)
-           : framework == Framework::tensorflow ? tensorflow_json(bytes)
-                                                : caffe_message(TextField::parse(bytes));
-    if (!json.contains("node") && !json.contains("layer") && !json.contains("layers"))
+    json = caffe_message(TextField::parse(bytes));
+    if (!json.contains("layer") && !json.contains("layers"))
       fail(Code::unloadable_model, "it holds no operators");
   });
-  return om::json_text(json);
+  sink(om::json_text(json));
 }
 
 }  // namespace omforge

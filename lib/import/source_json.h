@@ -4,10 +4,11 @@
 #include <string>
 
 #include "import/framework.h"
+#include "support/process.h"
 
 namespace omforge {
 
 // For Caffe, `path` is the prototxt.
-std::string source_json(Framework framework, const std::filesystem::path& path);
+void source_json(Framework framework, const std::filesystem::path& path, const TextSink& sink);
 
 }  // namespace omforge

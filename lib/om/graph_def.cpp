@@ -295,11 +295,13 @@ class Encoder {
     if (plan_ != nullptr) op.add_int64(OpDef::kOutputIFieldNumber, output.is_constant ? 0 : output.offset);
   }
 
-  static void put_value(Writer& op, const End& constant, const Weight* inline_data) {
+  void put_value(Writer& op, const End& constant, const Weight* inline_data) const {
     AttrWriter(op, OpDef::kAttrFieldNumber).entry("value", [&](Writer& def) {
       Writer tensor(def, pb::AttrDef::kTFieldNumber);
       put(tensor, pb::TensorDef::kDescFieldNumber, constant.descriptor);
-      if (inline_data != nullptr) put(tensor, pb::TensorDef::kDataFieldNumber, stored_bytes(*inline_data));
+      if (inline_data == nullptr) return;
+      put(tensor, pb::TensorDef::kDataFieldNumber,
+          options_.stand_in ? options_.stand_in(*inline_data) : stored_bytes(*inline_data));
     });
   }
 

@@ -23,10 +23,11 @@ struct GraphOptions {
   const ProgramOp* program_op = nullptr;
   // For AIR: may put a constant in a file of its own, and then gives that file's relative path.
   std::function<std::string(const Weight&)> store_apart;
-  bool omit_data = false;                     // of constants, for a reader who wants only the graph
-  bool varies = false;                        // the plan places only the constants
-  bool is_part = false;                       // that a PartitionedCall names
-  const WeightFiles* weight_files = nullptr;  // if the plan has external weights
+  std::function<std::string(const Weight&)> stand_in;  // for an inline constant's bytes, to be replaced later
+  bool omit_data = false;                              // of constants, for a reader who wants only the graph
+  bool varies = false;                                 // the plan places only the constants
+  bool is_part = false;                                // that a PartitionedCall names
+  const WeightFiles* weight_files = nullptr;           // if the plan has external weights
 };
 
 struct GraphDef {

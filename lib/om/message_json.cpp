@@ -5,6 +5,7 @@
 #include <google/protobuf/stubs/strutil.h>
 #include <google/protobuf/text_format.h>
 
+#include <array>
 #include "support/error.h"
 
 namespace omforge::om {
@@ -15,41 +16,156 @@ using Field = protobuf::FieldDescriptor;
 using protobuf::Message;
 using protobuf::Reflection;
 
-// A field's value, or one of a repeated field's.
-Json item_json(const Message& message, const Field* field, int index, const JsonRules& rules) {
-  const bool lone = !field->is_repeated();
-  const Reflection* reflection = message.GetReflection();
-  const auto get = [&](auto only, auto one_of_many) {
-    return lone ? (reflection->*only)(message, field) : (reflection->*one_of_many)(message, field, index);
-  };
-  switch (field->cpp_type()) {
-    case Field::CPPTYPE_BOOL: return get(&Reflection::GetBool, &Reflection::GetRepeatedBool);
-    case Field::CPPTYPE_INT32: return get(&Reflection::GetInt32, &Reflection::GetRepeatedInt32);
-    case Field::CPPTYPE_INT64: return get(&Reflection::GetInt64, &Reflection::GetRepeatedInt64);
-    case Field::CPPTYPE_UINT32: return get(&Reflection::GetUInt32, &Reflection::GetRepeatedUInt32);
-    case Field::CPPTYPE_UINT64: return get(&Reflection::GetUInt64, &Reflection::GetRepeatedUInt64);
-    case Field::CPPTYPE_DOUBLE: return get(&Reflection::GetDouble, &Reflection::GetRepeatedDouble);
-    case Field::CPPTYPE_FLOAT: {
-      const float value = get(&Reflection::GetFloat, &Reflection::GetRepeatedFloat);
-      return lone ? Json(lone_float(value)) : Json(value);
+// Each byte as C would escape it, and then JSON.
+const std::array<std::string, 256>& escapes() {
+  static const auto table = [] {
+    std::array<std::string, 256> all;
+    for (size_t byte = 0; byte < all.size(); ++byte) {
+      const std::string quoted = json_text(protobuf::CEscape(std::string(1, static_cast<char>(byte))));
+      all[byte] = quoted.substr(1, quoted.size() - 2);
     }
-    case Field::CPPTYPE_ENUM: {
-      const int number = get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue);
-      const auto* known = field->enum_type()->FindValueByNumber(number);
-      return rules.enum_names && known != nullptr ? Json(known->name()) : Json(number);
-    }
-    case Field::CPPTYPE_STRING: {
-      const std::string text = get(&Reflection::GetString, &Reflection::GetRepeatedString);
-      // ge.proto declares its names as bytes too, so a field's type does not tell.
-      const bool is_binary = field->name() == "s" || field->name() == "raw_data";
-      return lone && is_binary ? protobuf::CEscape(text) : text;
-    }
-    case Field::CPPTYPE_MESSAGE: break;
-  }
-  return message_json(
-      lone ? reflection->GetMessage(message, field) : reflection->GetRepeatedMessage(message, field, index),
-      rules);
+    return all;
+  }();
+  return table;
 }
+
+class JsonWriter {
+ public:
+  JsonWriter(const JsonRules& rules, const TextSink& sink) : rules_(rules), sink_(sink) {}
+
+  void write(const Message& message) {
+    put_message(message, fields_of(message));
+    sink_(text_);
+  }
+
+ private:
+  using Fields = std::vector<const Field*>;
+
+  static Fields fields_of(const Message& message) {
+    Fields fields;
+    message.GetReflection()->ListFields(message, &fields);
+    std::ranges::sort(fields, {}, [](const Field* field) -> std::string_view { return field->name(); });
+    return fields;
+  }
+
+  void put_message(const Message& message, const Fields& fields) {
+    const Reflection& reflection = *message.GetReflection();
+    bool any = false;
+    const auto put_key = [&](const Field* field) {
+      start_item(!std::exchange(any, true), '{');
+      text_.append("\"").append(field->name()).append("\": ");
+    };
+    for (const Field* field : fields) {
+      if (std::ranges::count(rules_.dropped, field->name()) > 0) continue;
+      if (field->is_repeated()) {
+        put_key(field);
+        for (int index = 0, count = reflection.FieldSize(message, field); index < count; ++index) {
+          start_item(index == 0, '[');
+          put_value(message, field, index);
+        }
+        close(']');
+      } else if (field->cpp_type() != Field::CPPTYPE_MESSAGE) {
+        put_key(field);
+        put_value(message, field, 0);
+      } else {
+        const Message& inner = reflection.GetMessage(message, field);
+        const Fields its_fields = fields_of(inner);
+        if (its_fields.empty() && inner.ByteSizeLong() == 0) continue;
+        put_key(field);
+        put_message(inner, its_fields);
+      }
+    }
+    if (any) return close('}');
+    text_ += "null";
+  }
+
+  // A field's value, or one of a repeated field's.
+  void put_value(const Message& message, const Field* field, int index) {
+    const bool lone = !field->is_repeated();
+    const Reflection* reflection = message.GetReflection();
+    const auto get = [&](auto only, auto one_of_many, auto... more) -> decltype(auto) {
+      return lone ? (reflection->*only)(message, field, more...)
+                  : (reflection->*one_of_many)(message, field, index, more...);
+    };
+    switch (field->cpp_type()) {
+      case Field::CPPTYPE_BOOL: return put(get(&Reflection::GetBool, &Reflection::GetRepeatedBool));
+      case Field::CPPTYPE_INT32: return put(get(&Reflection::GetInt32, &Reflection::GetRepeatedInt32));
+      case Field::CPPTYPE_INT64: return put(get(&Reflection::GetInt64, &Reflection::GetRepeatedInt64));
+      case Field::CPPTYPE_UINT32: return put(get(&Reflection::GetUInt32, &Reflection::GetRepeatedUInt32));
+      case Field::CPPTYPE_UINT64: return put(get(&Reflection::GetUInt64, &Reflection::GetRepeatedUInt64));
+      case Field::CPPTYPE_DOUBLE:
+        return put(json_text(get(&Reflection::GetDouble, &Reflection::GetRepeatedDouble)));
+      case Field::CPPTYPE_FLOAT: {
+        const float value = get(&Reflection::GetFloat, &Reflection::GetRepeatedFloat);
+        return lone ? put_text(lone_float(value)) : put(json_text(value));
+      }
+      case Field::CPPTYPE_ENUM: {
+        const int number = get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue);
+        const auto* known = field->enum_type()->FindValueByNumber(number);
+        return rules_.enum_names && known != nullptr ? put_text(known->name()) : put(number);
+      }
+      case Field::CPPTYPE_STRING: {
+        std::string scratch;
+        const std::string& text =
+            get(&Reflection::GetStringReference, &Reflection::GetRepeatedStringReference, &scratch);
+        // ge.proto declares its names as bytes too, so a field's type does not tell.
+        const bool is_binary = field->name() == "s" || field->name() == "raw_data";
+        return lone && is_binary ? put_bytes(text) : put_text(text);
+      }
+      case Field::CPPTYPE_MESSAGE: {
+        const Message& item = reflection->GetRepeatedMessage(message, field, index);
+        return put_message(item, fields_of(item));
+      }
+    }
+  }
+
+  void put(const auto& value) { text_ += fmt::format("{}", value); }
+
+  void put_text(const std::string& text) {
+    const auto is_plain = [](unsigned char byte) { return escapes()[byte].size() == 1; };
+    if (!std::ranges::all_of(text, is_plain)) return put(json_text(text));
+    text_.append("\"").append(text).append("\"");
+  }
+
+  void put_bytes(std::string_view bytes) {
+    const auto& table = escapes();
+    text_ += '"';
+    for (const unsigned char byte : bytes) {
+      text_ += table[byte];
+      pass_on();
+    }
+    text_ += '"';
+  }
+
+  void start_item(bool first, char bracket) {
+    text_ += first ? bracket : ',';
+    depth_ += first ? 1 : 0;
+    new_line();
+  }
+
+  void close(char bracket) {
+    --depth_;
+    new_line();
+    text_ += bracket;
+  }
+
+  void new_line() {
+    pass_on();
+    text_.append("\n").append(2 * depth_, ' ');
+  }
+
+  void pass_on() {
+    constexpr size_t part_size = 256 << 10;
+    if (text_.size() < part_size) return;
+    sink_(text_);
+    text_.clear();
+  }
+
+  const JsonRules& rules_;
+  const TextSink& sink_;
+  std::string text_;
+  size_t depth_ = 0;
+};
 
 int checked_size(std::string_view bytes) {
   if (bytes.size() > INT_MAX) fail(Code::unloadable_model, "it is over 2 GiB, too large for JSON");
@@ -66,23 +182,8 @@ struct FirstFault : protobuf::io::ErrorCollector {
 
 }  // namespace
 
-Json message_json(const Message& message, const JsonRules& rules) {
-  const Reflection& reflection = *message.GetReflection();
-  std::vector<const Field*> fields;
-  reflection.ListFields(message, &fields);
-  Json object;
-  for (const Field* field : fields) {
-    if (std::ranges::count(rules.dropped, field->name()) > 0) continue;
-    if (field->is_repeated()) {
-      Json& list = object[field->name()];
-      for (int index = 0; index < reflection.FieldSize(message, field); ++index)
-        list.push_back(item_json(message, field, index, rules));
-    } else if (Json value = item_json(message, field, 0, rules);
-               !value.is_null() || reflection.GetMessage(message, field).ByteSizeLong() > 0) {
-      object[field->name()] = std::move(value);
-    }
-  }
-  return object;
+void message_json(const Message& message, const JsonRules& rules, const TextSink& sink) {
+  JsonWriter(rules, sink).write(message);
 }
 
 std::string lone_float(double value) { return fmt::format("{:g}", value); }

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string_view>
+#include "support/process.h"
 
 namespace omforge::om {
 
@@ -18,7 +19,8 @@ struct JsonRules {
 
 // Fields at their default are left out, and a message with nothing to show is null. Bytes are escaped as in
 // C, unless they are in a list.
-Json message_json(const google::protobuf::Message& message, const JsonRules& rules);
+// The text is what json_text() would give. It comes in parts, since it is many times the message's size.
+void message_json(const google::protobuf::Message& message, const JsonRules& rules, const TextSink& sink);
 
 // A float that is not in a list is written as text.
 std::string lone_float(double value);

@@ -37,21 +37,24 @@ void name_groups(pb::ModelDef& model) {
   }
 }
 
-std::string model_json(pb::ModelDef model) {
+void model_json(pb::ModelDef& model, const TextSink& sink) {
   name_groups(model);
   Attrs& attrs = *model.mutable_attr();
   const auto in_dictionary = [](const pb::AttrEntry& entry) {
     return std::ranges::count(dictionary, entry.key()) > 0;
   };
   attrs.erase(std::remove_if(attrs.begin(), attrs.end(), in_dictionary), attrs.end());
-  return json_text(message_json(model, {.dropped = dropped_fields}));
+  message_json(model, {.dropped = dropped_fields}, sink);
 }
 
 }  // namespace
 
-std::string om_json(const std::filesystem::path& path) { return model_json(ModelFile::open(path).def()); }
+void om_json(const std::filesystem::path& path, const TextSink& sink) {
+  const ModelFile file = ModelFile::open(path);
+  model_json(const_cast<pb::ModelDef&>(file.def()), sink);  // nobody else sees it, and a copy would be large
+}
 
-std::string dump_json(const std::filesystem::path& path) {
+void dump_json(const std::filesystem::path& path, const TextSink& sink) {
   const auto file = MappedFile::open(path);
   pb::ModelDef model;
   try {
@@ -61,15 +64,15 @@ std::string dump_json(const std::filesystem::path& path) {
     throw Error(Code::unloadable_model, fmt::format("cannot load \"{}\": {}", path.string(), error.what()),
                 "give one of the ge_proto_*.txt files that a conversion writes when DUMP_GE_GRAPH is set");
   }
-  return model_json(std::move(model));
+  model_json(model, sink);
 }
 
-std::string graph_json(const Graph& graph, const std::string& name, Format input_format) {
+void graph_json(const Graph& graph, const std::string& name, Format input_format, const TextSink& sink) {
   const GraphDef encoded =
       encode_graph(graph, {.name = name, .input_format = input_format, .omit_data = true});
   pb::ModelDef model;
   parse_binary(model_def(name, encoded.graphs), model);
-  return json_text(message_json(model, {.enum_names = false}));
+  message_json(model, {.enum_names = false}, sink);
 }
 
 std::string model_info(const std::filesystem::path& path) {
