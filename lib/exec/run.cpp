@@ -113,18 +113,34 @@ Lowering::AddressOf addresses(const Graph& graph, const MemoryPlan& plan) {
   };
 }
 
-// After each node comes an instruction that does nothing, and reaching that calls the observer.
-void run_observed(const Graph& graph, const MemoryPlan& plan, std::span<std::byte* const> regions,
-                  const Observer& observe) {
+// Lowering all the gears for a run of one would take longer than the run. The file's own choice must agree.
+void lower_gear(const Graph& graph, int64_t gear, Lowering& out) {
+  const Node* const gears = gear_switch(graph);
+  if (gears == nullptr) return out.graph(graph);
+  const Value* const choice = gears->input(0);
+  def_of(*choice->producer).lower(*choice->producer, out);
+  const Lowering::Label other = out.jump({.expected = gear, .dtype = choice->type.dtype}, choice);
+  out.graph(gears->subgraphs[gear]);
+  const Lowering::Label exit = out.jump({});
+  out.land(other);
+  out.emit(Stop{Status::no_such_branch}, Lowering::Operands{});
+  out.land(exit);
+}
+
+// For an observer, each node is followed by an instruction that does nothing. Reaching that calls it.
+void run_gear(const Graph& graph, int64_t gear, const MemoryPlan& plan, std::span<std::byte* const> regions,
+              const Observer& observe) {
   std::map<Lowering::Label, const Node*> ends;
   Program program;
   Lowering lowering(program, addresses(graph, plan));
-  lowering.after_node = [&](const Node& node) {
+  const auto mark_end = [&](const Node& node) {
     if (node.weight || node.outputs.empty()) return;
     ends[lowering.here()] = &node;
     lowering.emit(Stop{Status::ok}, Lowering::Operands{});
   };
-  lowering.graph(graph);
+  if (observe) lowering.after_node = mark_end;
+  lower_gear(graph, gear, lowering);
+  if (!observe) return run_on_host(program, regions, /*reproducible=*/false);
 
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = Clock::now();
@@ -196,10 +212,7 @@ std::vector<Tensor> run(const Graph& graph, const MemoryPlan& plan, std::string_
     table->write({gear * length, (gear + 1) * length}, memory.get() + plan.offset(*finder.input(0)));
   }
 
-  if (observe)
-    run_observed(graph, plan, regions, observe);
-  else
-    run_on_host(lower(graph, plan), regions, /*reproducible=*/false);
+  run_gear(graph, gear, plan, regions, observe);
 
   std::vector<Tensor> results;
   for (const Value* output : active.outputs())

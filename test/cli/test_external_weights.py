@@ -57,6 +57,14 @@ def test_models_and_gears_share_files(tmp_path):
     harness.assert_close(harness.run(first, [SAMPLE_INPUT]), [want[0][:1]], FP16.limit)
 
 
+@pytest.mark.parametrize("flags", [[], ["--verify"]])
+def test_the_index_keeps_the_other_models_entries(tmp_path, flags):
+    convert(tmp_path, "--external_weight=1", name="first")
+    convert(tmp_path, "--external_weight=1", f"--model={SAMPLE.with_stem('retrained')}", *flags)
+    listed = json.loads((tmp_path / "weight" / "meta.json").read_text())["hash_to_weight_file"].values()
+    assert {tmp_path / name for name in listed} == set(tmp_path.glob("weight/weight_*"))
+
+
 def test_a_weight_that_float16_cannot_hold_is_still_found(tmp_path):
     net = Network()
     weights = net.filter(300, 300)

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include <array>
 #include "core/copy.h"
 
 namespace omforge {
@@ -19,12 +20,11 @@ double relative_error(double squared_distance, double squared_norm, int64_t coun
 }
 
 // The tensor's elements in order, converted a run at a time.
-template <class Number>
 class Reader {
  public:
   explicit Reader(const Tensor& tensor) : tensor_(tensor), size_(tensor.size()) {}
 
-  Number next() {
+  double next() {
     if (at_ % run == 0) {
       copy(numbers_, {tensor_.data.get(), tensor_.dtype, at_}, {{std::min(run, size_ - at_), {1}, {1}}});
     }
@@ -37,13 +37,49 @@ class Reader {
   const Tensor& tensor_;
   int64_t size_;
   int64_t at_ = 0;
-  Number numbers_[run] = {};
+  double numbers_[run] = {};
 };
 
-uint64_t scrambled(uint64_t index) {
+constexpr uint64_t scrambled(uint64_t index) {
   index *= 0x9e3779b97f4a7c15;
   return (index ^ index >> 32) * 0xd6e8feb86659fd93;
 }
+
+constexpr int64_t sign_windows = 4096;
+constexpr auto signs = [] {
+  std::array<float, sign_windows + sketch_size> table{};
+  for (size_t i = 0; i < table.size(); ++i) table[i] = scrambled(i) >> 63 != 0 ? 1 : -1;
+  return table;
+}();
+
+// Takes a tensor in rows of one element for each sum. A row is turned round by a random step, and gets its
+// signs from a random window of the table. All loops have one length, so they become vector code.
+struct RowSums {
+  double sums[2 * sketch_size] = {};  // the second half wraps round to the first
+  double squares[sketch_size] = {};
+  float peaks[sketch_size] = {};
+  int64_t not_finite = 0;
+
+  void add(const float (&row)[sketch_size], int64_t number) {
+    const uint64_t hash = scrambled(number);  // 0 for the first row, so small tensors compare exactly
+    const size_t step = hash >> (64 - sketch_bits);
+    const size_t window = (hash >> 32) % sign_windows;
+    const float flip = (hash >> 48 & 1) != 0 ? -1 : 1;
+    float values[sketch_size];
+    int32_t finite = 0;
+    for (size_t i = 0; i < sketch_size; ++i) {
+      const bool is_finite = std::abs(row[i]) < HUGE_VALF;
+      finite += is_finite ? 1 : 0;
+      values[i] = is_finite ? row[i] : 0;
+    }
+    not_finite += sketch_size - finite;
+    for (size_t i = 0; i < sketch_size; ++i) {
+      sums[step + i] += flip * signs[window + i] * values[i];
+      squares[i] += double{values[i]} * values[i];
+      peaks[i] = std::max(peaks[i], std::abs(values[i]));
+    }
+  }
+};
 
 }  // namespace
 
@@ -59,7 +95,7 @@ Closeness closeness(const Tensor& got, const Tensor& want) {
   const bool by_bytes = result.whole_numbers && got.dtype == want.dtype;  // a double cannot hold all of int64
   double distance = 0, got_norm = 0, want_norm = 0, product = 0;
   int64_t unequal = 0, not_finite = 0;
-  Reader<double> ours(got), theirs(want);
+  Reader ours(got), theirs(want);
   for (int64_t i = 0; i < count; ++i) {
     const double a = ours.next(), b = theirs.next();
     const bool differs = by_bytes && width == 8 ? std::memcmp(got.data.get() + i * width,
@@ -86,22 +122,23 @@ Closeness closeness(const Tensor& got, const Tensor& want) {
 }
 
 void Sketch::add(const Tensor& tensor) {
-  const int64_t end = size_ + tensor.size();
-  sums_.resize(std::min(end, sketch_size));
-  Reader<float> reader(tensor);
-  for (; size_ < end; ++size_) {
-    const double value = reader.next();
-    if (!std::isfinite(value)) {
-      ++not_finite_;
-      continue;
-    }
-    // The first elements have a sum each, so small tensors compare exactly.
-    const uint64_t hash = scrambled(size_);
-    const auto sign = static_cast<double>(static_cast<int64_t>(hash >> 40 & 2) - 1);
-    sums_[size_ < sketch_size ? size_ : hash >> (64 - sketch_bits)] += sign * value;
-    squares_ += value * value;
-    peak_ = std::max(peak_, std::abs(value));
+  RowSums rows;
+  for (int64_t done = 0, total = tensor.size(); done < total;) {
+    const int64_t column = size_ % sketch_size;
+    const int64_t count = std::min(sketch_size - column, total - done);
+    float row[sketch_size] = {};
+    copy(row + column, {tensor.data.get(), tensor.dtype, done}, {{count, {1}, {1}}});
+    rows.add(row, size_ / sketch_size);
+    done += count;
+    size_ += count;
   }
+  sums_.resize(std::min(size_, sketch_size));
+  for (size_t i = 0; i < sums_.size(); ++i) {
+    sums_[i] += rows.sums[i] + rows.sums[sketch_size + i];
+    squares_ += rows.squares[i];
+    peak_ = std::max<double>(peak_, rows.peaks[i]);
+  }
+  not_finite_ += rows.not_finite;
 }
 
 double Sketch::error_from(const Sketch& want) const {

@@ -19,7 +19,7 @@ class Comparison {
     }
     for (size_t i = 0; i < std::min(run.outputs.size(), source_.outputs.size()); ++i) {
       if (!tolerance.allows(closeness(run.outputs[i], source_.outputs[i])))
-        wrong_.push_back(run.traced->graph.outputs()[i]);
+        wrong_.push_back(run.traced->loaded.graph.outputs()[i]);
     }
   }
 
@@ -96,7 +96,7 @@ Diagnosis blame_precision(const Comparison& comparison) {
 // Without rounding in the way, the first wrong layer stands out.
 Diagnosis blame_rewrite(const Mismatch& mismatch, const Trials& trials, Arguments exact,
                         const om::ModelFile& file, const Tolerance& tolerance) {
-  const FileRun run = run_traced(file, mismatch.failed.inputs);
+  const FileRun run = Tracer(file).run(mismatch.failed.inputs);
   const Comparison comparison(mismatch, run, tolerance);
   std::string why = "it is wrong in float32 too, so one of omforge's own rewrites or kernels is at fault";
   if (const std::string rules(exact["rules"]); !rules.empty()) {

@@ -37,8 +37,8 @@ const Sketch* Trace::find(const Value* value) const {
   return found == sketches_.end() ? nullptr : &found->second;
 }
 
-Layers::Layers(const Trace& source, const om::LoadedModel& model, const Trace& file, double limit)
-    : source_(source), model_(model), names_(model), limit_(limit) {
+Layers::Layers(const Trace& source, const NamedModel& model, const Trace& file, double limit)
+    : source_(source), model_(model.loaded), names_(model.source_name), limit_(limit) {
   for (const Value* value : source.values()) source_values_.emplace(value->producer->name, value);
   for (const Value* value : file.values()) kept_names_.insert(source_name(*value->producer));
 

@@ -10,6 +10,14 @@
 
 namespace omforge {
 
+// A file's model, with the source nodes that its own were made from.
+struct NamedModel {
+  explicit NamedModel(om::LoadedModel model) : loaded(std::move(model)), source_name(loaded) {}
+
+  const om::LoadedModel loaded;
+  const SourceNames source_name;
+};
+
 // What each value of a graph held in one run.
 class Trace {
  public:
@@ -34,7 +42,7 @@ class Layers {
  public:
   // Names narrow the search and the numbers decide it, since a node that absorbed others bears one of their
   // names but gives the result of the last. Values that the compiler made up have no layer.
-  Layers(const Trace& source, const om::LoadedModel& model, const Trace& file, double limit);
+  Layers(const Trace& source, const NamedModel& model, const Trace& file, double limit);
 
   const std::vector<Layer>& all() const { return layers_; }
   const Layer* find(const Value* value) const;
@@ -54,7 +62,7 @@ class Layers {
 
   const Trace& source_;
   const om::LoadedModel& model_;
-  SourceNames names_;
+  const SourceNames& names_;
   double limit_;
   std::unordered_multimap<std::string_view, const Value*> source_values_;  // by their nodes' names
   std::set<std::string, std::less<>> kept_names_;                          // that the file's nodes have too

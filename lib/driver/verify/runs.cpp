@@ -14,10 +14,10 @@ bool holds_aipp_settings(const Value& input) {
 
 size_t index_of(const Value& input) { return input.producer->attr<int64_t>("index"); }
 
-FileRun trace(om::LoadedModel model, std::span<const Tensor> inputs) {
-  FileRun result{.traced = std::make_shared<om::LoadedModel>(std::move(model))};
+FileRun trace(const std::shared_ptr<const NamedModel>& model, std::span<const Tensor> inputs) {
+  FileRun result{.traced = model};
   try {
-    result.outputs = run_model(*result.traced, inputs, [&](const Step& step) {
+    result.outputs = run_model(model->loaded, inputs, [&](const Step& step) {
       result.trace.record(step);
       if (step.node.is("Aipp")) result.images[index_of(*step.node.input(0))] = step.results[0].plain();
     });
@@ -28,22 +28,32 @@ FileRun trace(om::LoadedModel model, std::span<const Tensor> inputs) {
   return result;
 }
 
+bool gives(const om::LoadedModel& model, std::span<const Tensor> inputs,
+           std::span<const Tensor> outputs) try {
+  return std::ranges::equal(run_model(model, inputs), outputs, {}, &Tensor::bytes, &Tensor::bytes);
+} catch (const Error&) {
+  return outputs.empty();
+}
+
 }  // namespace
+
+Tracer::Tracer(const om::ModelFile& file) : whole_(std::make_shared<NamedModel>(om::load_model(file))) {
+  if (auto ungrouped = load_ungrouped(file)) ungrouped_ = std::make_shared<NamedModel>(std::move(*ungrouped));
+}
 
 // The outputs are always the file's own. Its groups' members are traced only if they lead to the same, which
 // they do not where the fault lies in the groups or in the memory plan.
-FileRun run_traced(const om::ModelFile& file, std::span<const Tensor> inputs) {
-  FileRun whole = trace(om::load_model(file), inputs);
-  std::optional<om::LoadedModel> ungrouped = load_ungrouped(file);
-  if (!ungrouped) return whole;
-  FileRun members = trace(std::move(*ungrouped), inputs);
-  return std::ranges::equal(whole.outputs, members.outputs, {}, &Tensor::bytes, &Tensor::bytes) ? members
-                                                                                                : whole;
+FileRun Tracer::run(std::span<const Tensor> inputs) const {
+  if (ungrouped_) {
+    FileRun members = trace(ungrouped_, inputs);
+    if (gives(whole_->loaded, inputs, members.outputs)) return members;
+  }
+  return trace(whole_, inputs);
 }
 
 SourceRun run_source(const Source& source, const Graph& file, std::span<const Tensor> inputs,
                      const FileRun& file_run) {
-  const Slots slots = input_slots(file).front();
+  const std::vector<const Value*> ports = file.inputs();
   std::vector<InputShape> shapes;
   std::map<std::string, Tensor> arrays;
   for (const Value* input : gears_of(file).front()->inputs()) {
@@ -53,8 +63,9 @@ SourceRun run_source(const Source& source, const Graph& file, std::span<const Te
     if (aipp_reading(*input) != nullptr && image == file_run.images.end())
       throw Error(file_run.failure.value());
     const Tensor& array = image != file_run.images.end() ? image->second : inputs[index];
-    shapes.push_back({slots[index].name, array.dims});
-    arrays[slots[index].name] = array;
+    const std::string& name = ports.at(index)->producer->name;
+    shapes.push_back({name, array.dims});
+    arrays[name] = array;
   }
   SourceRun result{source(shapes)};
   std::vector<Tensor> ordered;

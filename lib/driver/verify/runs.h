@@ -11,13 +11,24 @@ namespace omforge {
 
 struct FileRun {
   std::vector<Tensor> outputs;
-  std::optional<Error> failure;  // instead: wrong numbers can stop a run, by becoming indices
-  std::shared_ptr<const om::LoadedModel> traced;  // the file's model, with its groups opened if that is alike
+  std::optional<Error> failure;              // instead: wrong numbers can stop a run, by becoming indices
+  std::shared_ptr<const NamedModel> traced;  // the file's model, with its groups opened if that is alike
   Trace trace;
   std::map<size_t, Tensor> images;  // that AIPP made, by the inputs that they came from
 };
 
-FileRun run_traced(const om::ModelFile& file, std::span<const Tensor> inputs);
+// Loads a file once, for runs on any number of gears and samples.
+class Tracer {
+ public:
+  explicit Tracer(const om::ModelFile& file);
+
+  const Graph& graph() const { return whole_->loaded.graph; }
+  FileRun run(std::span<const Tensor> inputs) const;
+
+ private:
+  std::shared_ptr<const NamedModel> whole_;
+  std::shared_ptr<const NamedModel> ungrouped_;  // null if the file has no groups
+};
 
 struct SourceRun {
   Imported model;

@@ -4,6 +4,7 @@
 #include "driver/verify/verify.h"
 #include "support/folders.h"
 #include "support/number.h"
+#include "support/output_file.h"
 
 namespace omforge {
 namespace {
@@ -26,6 +27,13 @@ fs::path folder_for(const Options& options) {
   const fs::path folder = fs::absolute(options.output).parent_path();
   make_folder(folder);
   return folder;
+}
+
+// The models in a folder share one index of their external weights, to which each adds its own.
+void copy_weight_index(const fs::path& from_model, const fs::path& to_model) {
+  const fs::path index = "weight/meta.json";
+  if (!is_file(from_model.parent_path() / index)) return;
+  write_file(to_model.parent_path() / index, MappedFile::open(from_model.parent_path() / index)->bytes());
 }
 
 void require_passed(const Verdict& verdict) {
@@ -64,6 +72,7 @@ Report convert_verified(const Options& options, Messages& messages,
   const Temporary waiting(folder_for(options), Temporary::folder);
   Options aside = options;
   aside.output = waiting.path() / target.filename();
+  if (is_among(options.arguments["external_weight"], "1|2")) copy_weight_index(target, aside.output);
   Report report = route(aside, messages);
 
   const om::ModelFile file = om::ModelFile::open(report.files.back());

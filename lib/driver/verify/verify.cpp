@@ -41,20 +41,21 @@ class Verifier {
         options_(trials.options()),
         source_(open_model(options_.model_files())),
         file_(file),
-        loaded_(om::load_model(file)),
+        tracer_(file),
+        file_limit_(limit_for(tracer_.graph())),
         ports_(om::interface_of(for_device.def()).outputs),
         request_(request),
         verdict_(verdict) {}
 
   void run() {
-    const std::vector<Slots> gears = input_slots(loaded_.graph);
+    const std::vector<Slots> gears = input_slots(tracer_.graph());
     if (!request_.inputs.empty()) {
       for (const Sample& sample : find_inputs(request_.inputs))
         check(sample, read_inputs(sample, gears), sample.name.empty() ? "the given inputs" : sample.name);
     } else {
       for (size_t gear = 0; gear < gears.size(); ++gear) {
         for (const Slots& slots : shapes_to_try(gears[gear])) {
-          const std::vector<Tensor> inputs = seeded_inputs(source_, *gears_of(loaded_.graph)[gear], slots);
+          const std::vector<Tensor> inputs = seeded_inputs(source_, *gears_of(tracer_.graph())[gear], slots);
           check({}, inputs, "seeded inputs " + shapes_of(inputs));
         }
       }
@@ -64,8 +65,8 @@ class Verifier {
 
  private:
   void check(const Sample& sample, const std::vector<Tensor>& inputs, const std::string& title) {
-    const FileRun ours = run_traced(file_, inputs);
-    const SourceRun source = run_source(source_, loaded_.graph, inputs, ours);
+    const FileRun ours = tracer_.run(inputs);
+    const SourceRun source = run_source(source_, tracer_.graph(), inputs, ours);
     if (source.outputs.size() != ports_.size()) {
       throw Error(
           Code::bad_value,
@@ -77,9 +78,8 @@ class Verifier {
     const double usual = options_.precision == Precision::origin && request_.device_outputs.empty()
                              ? float32_limit
                              : float16_limit;
-    tolerance_ = {
-        request_.limit.value_or(std::max({usual, limit_for(source.model.graph), limit_for(loaded_.graph)})),
-        request_.limit.value_or(0)};
+    tolerance_ = {request_.limit.value_or(std::max({usual, limit_for(source.model.graph), file_limit_})),
+                  request_.limit.value_or(0)};
     cases_.push_back({inputs, source.outputs});
     for (const Layers layers(source.trace, *ours.traced, ours.trace, tolerance_.limit);
          const Layer& layer : layers.all()) {
@@ -159,7 +159,8 @@ class Verifier {
   const Options options_;
   const Source source_;
   const om::ModelFile& file_;
-  const om::LoadedModel loaded_;
+  const Tracer tracer_;
+  const double file_limit_;
   const std::vector<om::PortRecord> ports_;
   const VerifyRequest& request_;
   Verdict& verdict_;
@@ -210,9 +211,8 @@ Verdict verify_conversion(const Arguments& arguments, const om::ModelFile* file,
   Verifier(trials, stand_in, file != nullptr ? *file : stand_in, request, verdict).run();
   if (!request.device_outputs.empty() && verdict.passed()) return verdict;
   verdict.notes.push_back(
-      "This is a simulation: the vendor's kernels run only on a device, so omforge's own compilation with "
-      "the "
-      "same flags ran in their place.");
+      "This is a simulation: the vendor's kernels run only on a device, so omforge's own compilation "
+      "with the same flags ran in their place.");
   if (!left_out.empty()) verdict.notes.push_back("It leaves out " + join(left_out, " ") + ".");
   return verdict;
 }
