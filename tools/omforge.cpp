@@ -26,7 +26,7 @@ void show(std::string_view text) {
 }
 
 void run(std::span<char* const> argv, Job& job) {
-  job.read(argv.front(), with_standing_flags(argv.subspan(1)));
+  job.read_to_run(argv.front(), with_standing_flags(argv.subspan(1)));
   const Arguments& given = job.arguments;
   if (given["help"] == "true") return show(flags_help());
   if (given["help_markdown"] == "true") return show(flags_markdown());

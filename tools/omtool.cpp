@@ -2,12 +2,15 @@
 #include <CLI/CLI.hpp>
 
 #include "driver/diff.h"
+#include "driver/job_files.h"
 #include "driver/options.h"
 #include "driver/page/page.h"
 #include "driver/run_file.h"
+#include "driver/samples.h"
 #include "driver/verify/verify.h"
 #include "om/check.h"
 #include "om/inspect.h"
+#include "support/heap.h"
 #include "support/output_file.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -36,7 +39,16 @@ Exit check(const std::string& path) {
 
 Exit verify(const std::string& path, const Strings& flags, const VerifyRequest& request,
             const std::string& page) {
-  const Verdict verdict = verify_file(path, read_arguments(flags), request);
+  const Arguments given = read_arguments(flags);
+  Paths inputs = files_read(given);
+  inputs.emplace_back(path);
+  for (const Strings* arrays : {&request.inputs, &request.expected}) {
+    for (const Sample::File& file : files_among(*arrays)) inputs.push_back(file.path);
+  }
+  refuse_to_replace(inputs, page);
+  refuse_to_replace(inputs, request.repair);
+
+  const Verdict verdict = verify_file(path, given, request);
   if (!page.empty()) write_report(page, om::ModelFile::open(path), &verdict);
   fmt::print("{}", verdict.figures());
   if (verdict.passed()) {
@@ -46,6 +58,12 @@ Exit verify(const std::string& path, const Strings& flags, const VerifyRequest& 
   fmt::print("{}: {}\nSolution: {}\n", printable(path), printable(verdict.finding()),
              printable(verdict.advice()));
   return finding;
+}
+
+Exit report_on(const std::filesystem::path& path, const std::string& page) {
+  refuse_to_replace({&path, 1}, page);
+  write_report(page, om::ModelFile::open(path), nullptr);
+  return good;
 }
 
 Exit diff(const std::string& first, const std::string& second, bool all) {
@@ -131,18 +149,14 @@ Exit run_command(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? good : could_not_run;
   }
-  const std::filesystem::path inputs[] = {path, model};
-  refuse_to_replace(inputs, page);
-  refuse_to_replace(inputs, verify_request.repair);
   if (*verifying) {
     Strings flags = verifying->remaining();
     flags.push_back("--model=" + model);
     return verify(path, flags, verify_request, page);
   }
   if (*comparing) return diff(path, other, all);
-  if (*report)
-    write_report(page, om::ModelFile::open(path), nullptr);
-  else if (*inspect)
+  if (*report) return report_on(path, page);
+  if (*inspect)
     fmt::print("{}", (json ? om::inspect_json : om::inspect_text)(om::open_to_inspect(path)));
   else if (*run)
     fmt::print("{}", run_file(path, run_request));
@@ -159,6 +173,7 @@ Exit report_failure(const Error& error) {
 }  // namespace
 
 int main(int argc, char** argv) try {
+  prepare_heap();
   prepare_process();
   on_shrunk_file([](const Error& error) { std::_Exit(report_failure(error)); });
   const int status = run_command(argc, argv);

@@ -21,6 +21,10 @@ bool standing_in_for_vendor();
 // and tuning banks. Most will not exist.
 std::vector<std::filesystem::path> vendor_installation(const std::filesystem::path& atc);
 
+// The environment variables that change what it makes. omforge heeds the last too.
+inline constexpr const char* steering_variables[] = {"AUTOFUSE_FLAGS", "IGNORE_INFER_ERROR",
+                                                     "OP_NO_REUSE_MEM"};
+
 struct VendorRun {
   std::filesystem::path atc;
   Exit exit;

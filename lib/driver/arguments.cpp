@@ -59,6 +59,16 @@ std::string checked_value(const Flag& flag, Text value) {
   return std::string(value);
 }
 
+// Moves on to the next word, if that is the value.
+Text take_value(const Flag& flag, std::span<const std::string> words, size_t& place) {
+  const Text word = words[place];
+  if (const size_t equals = word.find('='); equals != Text::npos) return word.substr(equals + 1);
+  if (flag.takes.kind == Takes::boolean) return "true";
+  if (++place < words.size()) return words[place];
+  throw SyntaxError({Code::bad_value, fmt::format("{} needs a value", word)},
+                    fmt::format("flag '{}' is missing its argument", word));
+}
+
 auto named(Text name) {
   return [name](const Argument& argument) { return argument.flag->name == name; };
 }
@@ -77,28 +87,28 @@ void Arguments::set(Text name, std::string value) {
 
 void Arguments::erase(Text name) { std::erase_if(known, named(name)); }
 
-Arguments read_arguments(std::span<const std::string> words) {
+Arguments read_arguments(std::span<const std::string> words, std::exception_ptr& fault) {
   Arguments arguments;
   for (size_t i = 0; i < words.size() && arguments["help"] != "true"; ++i) {
-    const Text word = words[i];
-    const auto found = is_flag(word) ? meanings(name_in(word)) : std::vector<const Flag*>{};
+    const auto found = is_flag(words[i]) ? meanings(name_in(words[i])) : std::vector<const Flag*>{};
     if (found.size() != 1) {
-      arguments.unknown.emplace_back(word);
+      arguments.unknown.push_back(words[i]);
       continue;
     }
     const Flag& flag = *found.front();
-    Text value = "true";
-    if (const size_t equals = word.find('='); equals != Text::npos) {
-      value = word.substr(equals + 1);
-    } else if (flag.takes.kind != Takes::boolean) {
-      if (++i == words.size()) {
-        throw SyntaxError({Code::bad_value, fmt::format("{} needs a value", word)},
-                          fmt::format("flag '{}' is missing its argument", word));
-      }
-      value = words[i];
+    try {
+      arguments.set(flag.name, checked_value(flag, take_value(flag, words, i)));
+    } catch (const Error&) {
+      if (!fault) fault = std::current_exception();
     }
-    arguments.set(flag.name, checked_value(flag, value));
   }
+  return arguments;
+}
+
+Arguments read_arguments(std::span<const std::string> words) {
+  std::exception_ptr fault;
+  Arguments arguments = read_arguments(words, fault);
+  if (fault) std::rethrow_exception(fault);
   return arguments;
 }
 

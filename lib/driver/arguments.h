@@ -35,6 +35,8 @@ struct Arguments {
 
 // Checks each value that has a fixed list. Stops after a request for help.
 Arguments read_arguments(std::span<const std::string> words);
+// The same, but a faulty flag is left out and the first fault noted.
+Arguments read_arguments(std::span<const std::string> words, std::exception_ptr& fault);
 
 // What is wrong with one of the unknown words.
 SyntaxError unknown_word(std::string_view word);

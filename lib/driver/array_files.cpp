@@ -34,7 +34,8 @@ struct Contents {
 
 Tensor read_numbers(const fs::path& path) {
   std::vector<double> numbers;
-  for (const std::string& line : config_lines(path)) {
+  for (std::string& line : config_lines(path)) {
+    std::ranges::replace(line, '\t', ' ');
     for (const std::string_view word : split(line, ' ')) {
       if (trim(word).empty()) continue;
       const auto number = number_in<double>(trim(word));

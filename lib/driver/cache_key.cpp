@@ -3,8 +3,8 @@
 #include <set>
 
 #include "device/vendor.h"
+#include "driver/job_files.h"
 #include "driver/vendor_command.h"
-#include "import/onnx/external_data.h"
 #include "ir/scanner.h"
 #include "support/config_file.h"
 #include "support/environment.h"
@@ -16,11 +16,6 @@ namespace omforge {
 namespace {
 
 namespace fs = std::filesystem;
-
-// These say where things go, or how we get there, but not what is made.
-constexpr std::string_view idle_flags = "kernels|vendor_atc|emit|cache_refit|op_compiler_cache_mode|log|jobs";
-
-constexpr const char* steering_variables[] = {"AUTOFUSE_FLAGS", "IGNORE_INFER_ERROR", "OP_NO_REUSE_MEM"};
 
 // A toolkit's large binaries are told apart by size and time, so that a hit stays quick.
 constexpr uint64_t largest_toolkit_file_read = 1 << 20;
@@ -55,7 +50,8 @@ void add_flags(Hash& hash, const Arguments& given) {
   for (const Flag& flag : flags()) {
     const Takes::Kind kind = flag.takes.kind;
     const std::string_view value = given[flag.name];
-    if (value.empty() || kind == Takes::destination || is_among(flag.name, idle_flags)) continue;
+    // Here auto and vendor mean the same.
+    if (value.empty() || !flag.shapes_result() || flag.name == "kernels") continue;
     hash.add(flag.name);
     if (kind == Takes::config) hash.add(join(config_lines(value), "\n"));
     if (kind == Takes::data) add_contents(hash, value);
@@ -82,24 +78,11 @@ void add_structure(Hash& hash, const Graph& graph) {
   for (const Graph::OutputName& output : graph.output_names) hash.add(output.node).add(output.tensor);
 }
 
-void add_model_files(Hash& hash, const Options& options, const Study& study) {
-  const Arguments& given = options.arguments;
+void add_model_files(Hash& hash, const Arguments& given) {
   if (!given.has("model")) return;
-  const auto model = MappedFile::open(options.model);
-  const fs::path folder = options.model.parent_path();
-  hash.add(model->bytes());
+  hash.add(MappedFile::open(given["model"])->bytes());
   add_contents(hash, given["weight"]);
-  if (given["framework"] == "1") {
-    if (study.files.empty()) add_contents(hash, folder / "air_weight");
-    for (const fs::path& file : study.files) {
-      if (file != options.model) add_contents(hash, file);
-    }
-  }
-  if (given["framework"] != "5") return;
-  for (const fs::path& file : external_data(model->bytes())) {
-    std::error_code absent;
-    if (is_regular_file(folder / file, absent)) add_contents(hash, folder / file);
-  }
+  for (const fs::path& file : weights_beside_model(given)) add_contents(hash, file);
 }
 
 }  // namespace
@@ -112,7 +95,7 @@ CacheKey cache_key(const Options& options, const Study& study) {
   for (const std::string& node : study.protection.nodes) network.add(node);
 
   Hash weights;
-  add_model_files(weights, options, study);
+  add_model_files(weights, options.arguments);
   return {network.hex(), weights.hex()};
 }
 

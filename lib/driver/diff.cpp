@@ -46,9 +46,7 @@ Facts options_of(const ModelFile& file) {
   facts.add("compiler", om::attr(attrs, "atc_version").s());
   facts.add("--soc_version", om::attr(attrs, "soc_version").s());
   for (const auto& [flag, value] : recorded_flags(om::attr(attrs, "atc_cmdline").s()).known) {
-    if (flag->takes.kind != Takes::destination && !is_among(flag->name, "log|jobs") &&
-        !flag->name.starts_with("verify"))
-      facts.add(fmt::format("--{}", flag->name), value);
+    if (flag->shapes_result()) facts.add(fmt::format("--{}", flag->name), value);
   }
   return facts;
 }
@@ -65,6 +63,10 @@ Facts interface_facts(const ModelFile& file) {
   if (!interface.gears.values.empty())
     facts.add("gears", join(interface.gears.values, "; ", [](const Ints& gear) { return join(gear, ","); }));
   return facts;
+}
+
+std::string digest(std::string_view bytes) {
+  return fmt::format("{} bytes ({:08x})", bytes.size(), std::hash<std::string_view>{}(bytes) & 0xffffffff);
 }
 
 std::string shown(const pb::TensorDescriptor& tensor) {
@@ -88,8 +90,7 @@ std::string shown(const pb::AttrDef& value) {
   }
   if (list.i_size() + list.f_size() + list.s_size() > 0)
     return fmt::format("[{}{}{}]", join(list.i(), ","), join(list.f(), ","), join(list.s(), ","));
-  const std::string bytes = value.SerializeAsString();
-  return fmt::format("{} bytes ({:08x})", bytes.size(), std::hash<std::string>{}(bytes) & 0xffffffff);
+  return digest(value.SerializeAsString());
 }
 
 Facts details_of(const pb::OpDef& op) {
@@ -148,6 +149,7 @@ Strings op_changes(const ModelFile& a, const ModelFile& b) {
   for (const auto& [name, op] : first) {
     const auto other = others.find(name);
     if (other == others.end() || other->second->type() != op->type()) continue;
+    if (op->SerializeAsString() == other->second->SerializeAsString()) continue;
     for (const std::string& line : changes(details_of(*op), details_of(*other->second)))
       lines.push_back(fmt::format("{} {} {}", line[0], name, line.substr(2)));
   }
@@ -170,9 +172,6 @@ Strings weight_changes(const ModelFile& a, const ModelFile& b) {
 }
 
 Facts device_facts(const ModelFile& file) {
-  const auto digest = [](std::string_view bytes) {
-    return fmt::format("{} bytes ({:08x})", bytes.size(), std::hash<std::string_view>{}(bytes) & 0xffffffff);
-  };
   Facts facts;
   for (const auto* key : {"memory_size", "weight_size"})
     facts.add(key, fmt::format("{}", om::attr(file.def().attr(), key).i()));

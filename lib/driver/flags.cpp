@@ -28,6 +28,11 @@ constexpr Flag built_in(Flag flag) {
   return flag;
 }
 
+constexpr Flag aside(Flag flag) {
+  flag.aside = true;
+  return flag;
+}
+
 // clang-format off
 constexpr Flag all_flags[] = {
     // What to convert
@@ -96,11 +101,13 @@ constexpr Flag all_flags[] = {
 
     // The graph
     built_in({"fusion_switch_file", config, compiler, "Fusions to turn on or off"}),
-    built_in({"optimization_switch", text("SWITCHES"), compiler, "Passes to turn on or off, such as 'Pass:off'"}),
+    built_in({"optimization_switch", text("SWITCHES"), compiler,
+              "Passes to turn on or off, such as 'Pass:off'"}),
     built_in({"oo_level", one_of("O1|O3"), compiler, "How much to optimise; O1 turns fusions off", "O3"}),
     {"oo_constant_folding", one_of("true|false"), compiler, "Fold constants", "true"},
     {"oo_dead_code_elimination", one_of("true|false"), compiler, "Remove dead code", "true"},
-    built_in({"topo_sorting_mode", one_of("0|1|2|3"), compiler, "The order of the operators, in place of the one that needs least memory", "1"}),
+    built_in({"topo_sorting_mode", one_of("0|1|2|3"), compiler,
+              "The order of the operators, in place of the one that needs least memory", "1"}),
     built_in({"disable_reuse_memory", zero_or_one, compiler, "Give each tensor its own memory", "0"}),
     {"enable_small_channel", text("0|1"), any, "Denser layouts for up to four channels"},
 
@@ -110,18 +117,19 @@ constexpr Flag all_flags[] = {
     built_in({"save_original_model", true_or_false, compiler,
               "Also write the uncompiled graph, as _original.om", "false"}),
     built_in({"display_model_info", zero_or_one, compiler, "Describe the file", "0"}),
-    built_in({"export_compile_stat", one_of("0|1|2"), compiler, "When to write fusion_result.json; 0 is never", "0|1"}),
+    built_in({"export_compile_stat", one_of("0|1|2"), compiler,
+              "When to write fusion_result.json; 0 is never", "0|1"}),
     {"check_report", destination, any, "Where to report operators that fail; by default check_result.json"},
     {"enable_attr_compression", {Takes::choice, "true|false", Code::not_true_or_false, true}, recorded,
      "Shorten attributes' names in the file"},
     {"host_env_os", one_of("linux|minios"), recorded, "The system that packed host libraries are for"},
     {"host_env_cpu", one_of("x86_64|aarch64|arm64|arm"), recorded, "The processor that they are for"},
-    {"log", one_of("null|error|warning|info|debug|default", Code::bad_log_level), any,
-     "What to log; omforge logs on standard error"},
+    aside({"log", one_of("null|error|warning|info|debug|default", Code::bad_log_level), any,
+           "What to log; omforge logs on standard error"}),
 
     // The kernel compiler and the device
-    {"op_compiler_cache_mode", one_of("disable|enable|force"), recorded,
-     "Use the compile cache; force compiles afresh and stores the result"},
+    aside({"op_compiler_cache_mode", one_of("disable|enable|force"), recorded,
+           "Use the compile cache; force compiles afresh and stores the result"}),
     {"op_compiler_cache_dir", destination, recorded, "The cache's folder, by default ~/atc_data"},
     {"buffer_optimize", one_of("l2_optimize|l1_optimize|l1_and_l2_optimize|off_optimize"), recorded,
      "Which on-chip buffer to plan for"},
@@ -159,27 +167,33 @@ constexpr Flag all_flags[] = {
 
     {"kernels", one_of("auto|vendor|aicpu|none"), ours,
      "Where device code comes from; auto is the vendor's compiler if it is installed, else aicpu"},
-    {"vendor_atc", file, ours, "The vendor's compiler to use"},
+    aside({"vendor_atc", file, ours, "The vendor's compiler to use"}),
     {"handover", one_of("auto|source|air"), ours, "What to give it: your model, or our simplified graph"},
-    {"emit", one_of("om|air"), ours, "With air, write an .air file for the vendor's compiler, and stop"},
+    aside({"emit", one_of("om|air"), ours,
+           "With air, write an .air file for the vendor's compiler, and stop"}),
     {"refit", file, ours, "A file by the vendor's compiler, to put the weights of --model into"},
     {"refit_model", file, ours, "The model that this file was made from"},
     {"refit_weight", file, ours, "That model's weights, for Caffe"},
-    {"cache_refit", boolean, ours, "Let the cache serve a network whose weights alone have changed"},
+    aside({"cache_refit", boolean, ours, "Let the cache serve a network whose weights alone have changed"}),
     {"auto_keep_dtype", one_of("1|0"), ours, "Keep in float32 the nodes that float16 would break"},
     {"rules", config, ours, "Your own rewrites, and what custom operators stand for"},
     {"flow_attrs", config, ours, "Queue depths and policies for the graph, its nodes and tensors, as JSON"},
     {"depfile", destination, ours, "Write the files that the output depends on, for Make and Ninja"},
     {"summary", destination, ours, "Write the run's figures as JSON; for a batch, a line for each job"},
     {"batch", config, ours, "Run a file of atc's command lines, but for those that are up to date"},
-    {"jobs", text("N"), ours, "A batch's jobs at once, or one conversion's threads; by default, one for each core"},
+    aside({"jobs", text("N"), ours,
+           "A batch's jobs at once, or one conversion's threads; by default, one for each core"}),
     {"shard", text("K/N"), ours, "Run only a batch's Kth job and every Nth after it"},
     {"batch_memory", text("MIB"), ours, "The memory for a batch's jobs; by default, 80% of what is available"},
-    {"verify", boolean, ours, "Compare the result with the model on the host; on a mismatch, fail and write no .om"},
-    {"verify_input", arrays, ours, "The inputs to verify on; by default, seeded ones"},
-    {"verify_expected", arrays, ours, "Another runtime's outputs for those inputs, to compare with too"},
-    {"verify_limit", text("ERROR"), ours, "The relative error to allow; by default, what the types account for"},
-    {"report", destination, ours, "Write a page about the result; for a name that ends in .dot, a Graphviz graph"},
+    aside({"verify", boolean, ours,
+           "Compare the result with the model on the host; on a mismatch, fail and write no .om"}),
+    aside({"verify_input", arrays, ours, "The inputs to verify on; by default, seeded ones"}),
+    aside({"verify_expected", arrays, ours,
+           "Another runtime's outputs for those inputs, to compare with too"}),
+    aside({"verify_limit", text("ERROR"), ours,
+           "The relative error to allow; by default, what the types account for"}),
+    {"report", destination, ours,
+     "Write a page about the result; for a name that ends in .dot, a Graphviz graph"},
     {"version", boolean, ours, "Print the version"},
     {"help_markdown", boolean, ours, "Print this help as a page of the manual"},
 };
@@ -230,7 +244,12 @@ std::string purpose(const Flag& flag) {
 }  // namespace
 
 bool is_among(std::string_view word, std::string_view choices) {
-  return std::ranges::count(split(choices, '|'), word) > 0;
+  for (size_t start = 0; start <= choices.size();) {
+    const size_t end = std::min(choices.find('|', start), choices.size());
+    if (choices.substr(start, end - start) == word) return true;
+    start = end + 1;
+  }
+  return false;
 }
 
 bool Flag::needs_vendor(std::string_view value) const {

@@ -45,8 +45,11 @@ struct Flag {
   std::string_view harmless;  // the values for which the vendor is not needed after all, split by |
 
   bool built_in = false;  // omforge's own compilation has it too, whatever its value
+  bool aside = false;     // it says how the work is done, checked or told of, and not what is made
 
   bool needs_vendor(std::string_view value) const;
+  // If not, the compile cache and omtool diff pass over it.
+  bool shapes_result() const { return !aside && takes.kind != Takes::destination; }
 };
 
 std::span<const Flag> flags();

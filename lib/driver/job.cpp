@@ -25,8 +25,8 @@ void convert_and_list(Job& job) {
   if (environment("ASCEND_SLOG_PRINT_TO_STDOUT") == "1" || environment("SLOG_PRINT_TO_STDOUT") == "1")
     log::use_standard_output();
 
-  // Found out later, this would leave a new model beside an old list of its inputs.
-  for (const char* flag : {"depfile", "summary"}) {
+  // Found out later, this would leave a new model beside an old list of its inputs, or an old page.
+  for (const char* flag : {"depfile", "summary", "report"}) {
     if (given.has(flag)) require_writable(given[flag]);
   }
   if (options.vendor_atc && !job.inputs.empty()) {
@@ -39,39 +39,60 @@ void convert_and_list(Job& job) {
   write_file(given["depfile"], depfile_text(made.empty() ? given["depfile"] : made.back(), job.inputs));
 }
 
+void write_summary(const Job& job) {
+  if (job.arguments.has("summary")) write_file(job.arguments["summary"], job.summary(2) + "\n");
+}
+
+// For the exception that is being handled.
+void record_failure(Job& job) {
+  job.error = current_error();
+  if (!job.arguments.has("summary")) return;
+  try {
+    refuse_clashes(job.arguments, job.inputs.empty() ? files_read(job.arguments) : job.inputs);
+    write_summary(job);
+  } catch (const Error& second) {
+    if (second.headline() != job.error->headline()) job.messages.warn("{}", second.headline());
+  }
+}
+
 }  // namespace
 
 void Job::read(std::string_view program, std::span<const std::string> words) {
   command = fmt::format("{} {}", program, join(words, " "));
-  arguments = read_arguments(words);
+  std::exception_ptr fault;
+  arguments = read_arguments(words, fault);
+  if (fault) std::rethrow_exception(fault);
   // The recorded command has to say how the file was made, also when the file of options is gone.
   for (const std::string& word : add_raw_options(arguments)) command += " " + word;
 }
 
+void Job::read_to_run(std::string_view program, std::span<const std::string> words) try {
+  read(program, words);
+} catch (const Error&) {
+  record_failure(*this);
+  throw;
+}
+
 void Job::run() {
   const auto start = std::chrono::steady_clock::now();
-  const auto finish = [&] {
-    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    if (arguments.has("summary")) write_file(arguments["summary"], summary(2) + "\n");
+  const auto elapsed = [&] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start);
   };
   // A plain conversion is spared this: its route sees to it that no external data is replaced.
   const auto is_ours = [](const Argument& given) {
     return given.flag->route == Flag::ours && given.flag->name != "kernels";
   };
   if (inputs.empty() && std::ranges::any_of(arguments.known, is_ours)) inputs = files_read(arguments);
-  refuse_clashes(arguments, inputs.empty() ? files_named(arguments) : inputs);
   try {
+    refuse_clashes(arguments, inputs.empty() ? files_named(arguments) : inputs);
     convert_and_list(*this);
   } catch (const std::exception&) {
-    error = current_error();
-    try {
-      finish();
-    } catch (const Error& second) {
-      if (second.headline() != error->headline()) messages.warn("{}", second.headline());
-    }
+    seconds = elapsed().count();
+    record_failure(*this);
     throw;
   }
-  finish();
+  seconds = elapsed().count();
+  write_summary(*this);
 }
 
 std::string Job::warning_lines() const {

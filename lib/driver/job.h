@@ -22,6 +22,8 @@ struct Job {
 
   // Takes the words after the program's name.
   void read(std::string_view program, std::span<const std::string> words);
+  // As read(), for a job that is about to run: a fault reaches its summary, where an older one would mislead.
+  void read_to_run(std::string_view program, std::span<const std::string> words);
 
   // Converts, then writes the depfile and the summary. An error is noted, and thrown again.
   void run();

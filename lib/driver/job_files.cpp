@@ -4,35 +4,31 @@
 
 #include "device/vendor.h"
 #include "driver/array_files.h"
+#include "driver/options.h"
 #include "driver/vendor_command.h"
+#include "import/air/weight_files.h"
 #include "import/onnx/external_data.h"
 #include "support/folders.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
 
 namespace omforge {
-namespace {
 
 namespace fs = std::filesystem;
 
 Paths weights_beside_model(const Arguments& given) try {
+  if (!is_among(given["framework"], "1|5")) return {};
   const fs::path model = given["model"];
-  Paths names;
-  if (given["framework"] == "5") names = external_data(MappedFile::open(model)->bytes());
-  if (given["framework"] == "1") {
-    // Each of our own AIR files has a folder to itself.
-    const fs::path own = "air_weight" / model.stem();
-    names = {fs::exists(model.parent_path() / own) ? own : own.parent_path()};
-  }
+  const auto file = MappedFile::open(model);
+  Paths names = given["framework"] == "5" ? external_data(file->bytes())
+                                          : air::weight_files(file->bytes(), model.parent_path());
   for (fs::path& name : names) name = model.parent_path() / name;
   // A model does not get to have a folder of its choice searched.
-  if (given["framework"] == "5") std::erase_if(names, [](const fs::path& path) { return !is_file(path); });
+  std::erase_if(names, [](const fs::path& path) { return !is_file(path); });
   return names;
 } catch (const std::exception&) {  // the conversion will say what is wrong
   return {};
 }
-
-}  // namespace
 
 Paths files_named(const Arguments& given) {
   Paths paths;
@@ -93,19 +89,15 @@ Paths files_written(const Arguments& given) {
 void refuse_clashes(const Arguments& given, const Paths& inputs) {
   const Paths outputs = files_written(given);
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
-    const auto refuse = [&](std::string_view why) {
-      throw Error(Code::bad_value, fmt::format("the output \"{}\" {}", output->string(), why),
-                  "choose another name for it");
-    };
     for (auto earlier = outputs.begin(); earlier != output; ++earlier) {
-      if (place_of(*earlier) == place_of(*output)) refuse("would be written twice");
+      if (place_of(*earlier) != place_of(*output)) continue;
+      throw Error(Code::bad_value, fmt::format("the output \"{}\" would be written twice", output->string()),
+                  "choose another name for it");
     }
     if (!is_file(*output)) continue;
     for (const fs::path& input : inputs) {
       const bool refits_in_place = output == outputs.begin() && input == given["refit"];
-      std::error_code absent;
-      if (!refits_in_place && equivalent(input, *output, absent))
-        refuse(fmt::format("would replace the input \"{}\"", input.string()));
+      if (!refits_in_place) refuse_to_replace({&input, 1}, *output);
     }
   }
 }

@@ -12,7 +12,11 @@ using Paths = std::vector<std::filesystem::path>;
 // What the flags name as inputs. Nothing is opened, and the files need not exist.
 Paths files_named(const Arguments& given);
 
-// Those, with the files under any folder among them and the model's external weights. All exist.
+// The files that the model itself names for its weights, and that exist. It need not be one that we can
+// import.
+Paths weights_beside_model(const Arguments& given);
+
+// What the flags name, with the files under any folder among them, and those weights. All exist.
 Paths files_read(const Arguments& given);
 
 // The files that change when the vendor's compiler is upgraded.

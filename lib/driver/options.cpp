@@ -269,8 +269,10 @@ void refuse_to_replace(std::span<const fs::path> sources, const fs::path& output
   for (const fs::path& source : sources) {
     std::error_code absent;
     if (!equivalent(source, output, absent)) continue;
-    throw Error(Code::bad_value, fmt::format("the output \"{}\" would replace the model", output.string()),
-                "choose another --output");
+    throw Error(
+        Code::bad_value,
+        fmt::format("the output \"{}\" would replace the input \"{}\"", output.string(), source.string()),
+        "choose another name for it");
   }
 }
 

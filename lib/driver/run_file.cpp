@@ -4,6 +4,7 @@
 
 #include "driver/array_files.h"
 #include "driver/input_shape.h"
+#include "driver/options.h"
 #include "driver/run_model.h"
 #include "driver/run_watchers.h"
 #include "driver/ungroup.h"
@@ -16,11 +17,16 @@
 namespace omforge {
 namespace {
 
-std::string write_outputs(std::span<const Tensor> outputs, const std::string& stem, bool raw) {
+std::string write_outputs(std::span<const Tensor> outputs, const Sample& inputs, const std::string& stem,
+                          bool raw) {
+  const auto path_of = [&](size_t i) { return fmt::format("{}output_{}.{}", stem, i, raw ? "bin" : "npy"); };
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    for (const Sample::File& input : inputs.files) refuse_to_replace({&input.path, 1}, path_of(i));
+  }
   std::string text;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Tensor& output = outputs[i];
-    const std::string path = fmt::format("{}output_{}.{}", stem, i, raw ? "bin" : "npy");
+    const std::string path = path_of(i);
     if (raw)
       write_file(path, output.bytes());
     else
@@ -62,11 +68,13 @@ std::string run_file(const std::filesystem::path& path, const RunRequest& reques
   for (const Sample& sample : find_inputs(request.inputs)) {
     const std::vector<Tensor> inputs = read_inputs(sample, gears);
     const std::string stem = request.output_folder / (sample.name.empty() ? "" : sample.name + "_");
-    LayerDump dump(layers, request.dump, stem + "layers");
-    text += write_outputs(as_delivered(model.graph, run_model(model, inputs)), stem, request.raw_outputs);
-    if (!request.dump.empty()) {
-      run_model(layers, inputs, std::ref(dump));
-      text += dump.finish();
+    std::optional<LayerDump> dump;  // first, since it may refuse a name
+    if (!request.dump.empty()) dump.emplace(layers, request.dump, stem + "layers");
+    text +=
+        write_outputs(as_delivered(model.graph, run_model(model, inputs)), sample, stem, request.raw_outputs);
+    if (dump) {
+      run_model(layers, inputs, std::ref(*dump));
+      text += dump->finish();
     }
     if (request.profile) {
       Profile profile(model);

@@ -2,24 +2,26 @@
 
 #include "driver/gear_union.h"
 #include "om/air.h"
+#include "support/parallel.h"
 
 namespace omforge {
 namespace {
 
-// Importing costs little, since weights stay in their files. So each use of the graph starts afresh.
-Imported simplified(const Options& options, Imported model) {
-  PassContext context = options.pass_context(/*read_all_weights=*/true);
-  run_passes(model.graph, simplify_passes(), context);
-  return model;
+Graph simplified(Graph graph, PassContext context) {
+  run_passes(graph, simplify_passes(), context);
+  return graph;
 }
 
 // Under any other mode, the vendor's lists and the user's decide.
-void add_protection(const Options& options, Graph graph, Protection& protection) {
-  if (options.precision != Precision::fp16 || !options.auto_keep_dtype) return;
-  PassContext context = options.pass_context(/*read_all_weights=*/true);
+bool protects(const Options& options) {
+  return options.precision == Precision::fp16 && options.auto_keep_dtype;
+}
+
+Protection protection_of(Graph graph, PassContext context) {
   choose_precision(graph, context);
-  add_missing(protection.nodes, context.wide_nodes);
-  add_missing(protection.causes, context.causes, &KeptWide::node);
+  Protection protection;
+  protection.add({std::move(context.wide_nodes), std::move(context.causes)});
+  return protection;
 }
 
 // Trouble at a node may be a gap in our importer. Trouble with the file or its inputs is not,
@@ -32,43 +34,81 @@ bool vendor_would_refuse_too(const Options& options, const Error& error) {
          (!error.has_place() && std::ranges::count(certain, error.code()) > 0);
 }
 
-// Keeps the gravest. Without a model, only ONNX's are found, and only those that do not depend on shapes.
-void find_departure(const Options& options, const Imported* model, std::optional<Departure>& gravest) try {
-  std::vector<Departure> departures = model != nullptr ? model->departures : std::vector<Departure>{};
+// Without a model, only ONNX's are found, and only those that do not depend on shapes.
+std::vector<Departure> departures_of(const Options& options, const Imported* model) try {
   if (options.framework() == Framework::onnx)
-    departures = vendor_departures(options.model, model != nullptr ? &model->graph : nullptr);
+    return vendor_departures(options.model, model != nullptr ? &model->graph : nullptr);
+  return model != nullptr ? model->departures : std::vector<Departure>{};
+} catch (const Error& error) {
+  log::info("the model cannot be searched: {}", error.headline());
+  return {};
+}
+
+void keep_gravest(const std::vector<Departure>& departures, std::optional<Departure>& gravest) {
   for (const Departure& found : departures) {
     if (!gravest || (found.changes_result && !gravest->changes_result)) gravest = found;
   }
-} catch (const Error& error) {
-  log::info("the model cannot be searched: {}", error.headline());
 }
 
 // The vendor's parser makes up nodes of its own, so it has the last word on an output that we cannot find.
-Source open_for_study(ModelFiles files, Study& study) {
+Source open_for_study(const Options& options, Study& study) {
+  ModelFiles files = options.model_files();
   try {
-    return open_model(files);
+    return options.open(files);
   } catch (const Error& error) {
     if (error.code() != Code::unknown_name && error.code() != Code::bad_parameter) throw;
     study.obstacle = error.what();
   }
   files.outputs.clear();
-  return open_model(files);
+  return options.open(files);
 }
 
-// No one graph stands for a model with gears or ranges, so none is kept for AIR or a refit.
-void study_shapes(const Options& options, const Source& source, std::span<const InputShape> shapes,
-                  Study& study) {
-  add_protection(options, simplified(options, source(shapes)).graph, study.protection);
-  Imported model = source(shapes);
-  find_departure(options, &model, study.departure);
-  study.files = model.files;
-  if (!options.gears.values.empty() || options.has_ranges) return;
-  study.model = std::move(model);
-  if (study.obstacle.empty()) study.obstacle = om::air_obstacle(study.model->graph);
+// What one gear shows, or a model without any.
+struct Findings {
+  std::optional<Imported> model;
+  std::vector<Departure> departures;
+  Protection protection;
+  std::exception_ptr failure;  // kept, so that the first gear's is the one reported
+};
+
+// Passes use a graph up, but importing again costs little, since weights stay in their files.
+std::vector<Findings> study_gears(const Options& options, const Source& source) {
+  const PassContext context = options.pass_context(/*read_all_weights=*/true);
+  const auto shapes = options.fixed_shapes();
+  // No one graph stands for a model with gears or ranges, so none is kept for AIR or a refit.
+  const bool keeps_model = options.gears.values.empty() && !options.has_ranges;
+  std::vector<Findings> gears(shapes.size());
+  parallel_for(std::ssize(shapes), [&](int64_t gear, int) {
+    Findings& found = gears[gear];
+    try {
+      Imported model = source(shapes[gear]);
+      found.departures = departures_of(options, &model);
+      if (protects(options)) {
+        Graph graph = keeps_model ? source(shapes[gear]).graph : std::move(model.graph);
+        found.protection = protection_of(simplified(std::move(graph), context), context);
+      }
+      if (keeps_model) found.model = std::move(model);
+    } catch (const std::exception&) {
+      found.failure = std::current_exception();
+    }
+  });
+  return gears;
+}
+
+void add_findings(Findings found, Study& study) {
+  if (found.failure) std::rethrow_exception(found.failure);
+  study.protection.add(found.protection);
+  keep_gravest(found.departures, study.departure);
+  study.model = std::move(found.model);
+  if (study.model && study.obstacle.empty()) study.obstacle = om::air_obstacle(study.model->graph);
 }
 
 }  // namespace
+
+void Protection::add(const Protection& more) {
+  add_missing(nodes, more.nodes);
+  add_missing(causes, more.causes, &KeptWide::node);
+}
 
 Study study_model(const Options& options, Messages& messages) {
   Study study;
@@ -77,9 +117,8 @@ Study study_model(const Options& options, Messages& messages) {
   if (!options.arguments.has("framework") || options.mode() != "0") return study;
 
   try {
-    const Source source = open_for_study(options.model_files(), study);
-    for (const std::vector<InputShape>& shapes : options.fixed_shapes())
-      study_shapes(options, source, shapes, study);
+    for (Findings& found : study_gears(options, open_for_study(options, study)))
+      add_findings(std::move(found), study);
     return study;
   } catch (const std::exception&) {
     const Error error = current_error();
@@ -87,21 +126,23 @@ Study study_model(const Options& options, Messages& messages) {
     study.obstacle = "omforge cannot read this model";
     messages.warn("{}, so it was handed over unchecked: {}", study.obstacle, error.headline());
   }
-  find_departure(options, nullptr, study.departure);
+  keep_gravest(departures_of(options, nullptr), study.departure);
   return study;
 }
 
 AirModel write_air_model(const Options& options, const std::filesystem::path& path) {
-  Imported model = simplified(options, open_model(options.model_files())(options.input_shapes));
+  const PassContext context = options.pass_context(/*read_all_weights=*/true);
+  Imported model = options.open(options.model_files())(options.input_shapes);
   refuse_to_replace(model.files, path);
-  Graph& graph = model.graph;
+  Graph graph = simplified(std::move(model.graph), context);
   om::restore_output_names(graph);
   // So that the nodes to protect get the names that they have in the file.
   const std::vector<std::string> names = unique_names(graph);
   auto name = names.begin();
   for (Node& node : graph) node.name = *name++;
   AirModel air{om::write_air(path, graph, options.input_format).interface};
-  add_protection(options, std::move(graph), air.protection);
+  if (!protects(options)) return air;
+  air.protection = protection_of(std::move(graph), context);
   return air;
 }
 

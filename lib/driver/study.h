@@ -11,14 +11,15 @@ namespace omforge {
 struct Protection {
   std::vector<std::string> nodes;
   std::vector<KeptWide> causes;
+
+  void add(const Protection& more);  // each node once
 };
 
 struct Study {
-  std::optional<Imported> model;             // as imported, if we can read it
-  std::string obstacle;                      // to handing it over as AIR, if there is one
-  std::optional<Departure> departure;        // the gravest
-  Protection protection;                     // of the source
-  std::vector<std::filesystem::path> files;  // that we read it from
+  std::optional<Imported> model;       // as imported, if we can read it
+  std::string obstacle;                // to handing it over as AIR, if there is one
+  std::optional<Departure> departure;  // the gravest
+  Protection protection;               // of the source
 };
 
 // Throws only for the faults that the vendor's compiler would refuse too.

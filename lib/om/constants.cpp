@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/cast.h"
+#include "core/copy.h"
 #include "om/queries.h"
 
 namespace omforge::om {
@@ -33,14 +34,24 @@ ChangedConstant change_between(const Constant& a, const Constant& b) {
   const DType dtype = find_dtype(&DTypeInfo::wire, a.value->dtype()).value_or(DType::u8);
   const int64_t width = size_of(dtype);
   ChangedConstant change{a.op->name(), a.reader->name(), a.slot, std::ssize(a.bytes) / width};
-  const auto at = [&](const Constant& constant, int64_t index) {
-    return element<double>(reinterpret_cast<const std::byte*>(constant.bytes.data()), dtype, index);
-  };
-  for (int64_t i = 0; i < change.elements; ++i) {
-    if (a.bytes.substr(i * width, width) == b.bytes.substr(i * width, width)) continue;
-    ++change.changed;
-    const double size = std::abs(at(a, i) - at(b, i));
-    change.largest_change = std::isnan(size) ? HUGE_VAL : std::max(change.largest_change, size);
+  constexpr int64_t run = 1024;
+  for (int64_t first = 0; first < change.elements; first += run) {
+    const int64_t count = std::min(run, change.elements - first);
+    const auto* const left = reinterpret_cast<const std::byte*>(a.bytes.data()) + first * width;
+    const auto* const right = reinterpret_cast<const std::byte*>(b.bytes.data()) + first * width;
+    if (std::memcmp(left, right, count * width) == 0) continue;
+    float x[run], y[run];
+    copy(x, {left, dtype}, {{count, {1}, {1}}});
+    copy(y, {right, dtype}, {{count, {1}, {1}}});
+    for (int64_t i = 0; i < count; ++i) {
+      double size = std::abs(double{x[i]} - y[i]);
+      if (!(size > 0) || (width > 2 && dtype != DType::f32)) {  // float32 may not tell
+        if (std::memcmp(left + i * width, right + i * width, width) == 0) continue;
+        size = std::abs(element<double>(left, dtype, i) - element<double>(right, dtype, i));
+      }
+      ++change.changed;
+      change.largest_change = std::isnan(size) ? HUGE_VAL : std::max(change.largest_change, size);
+    }
   }
   return change;
 }

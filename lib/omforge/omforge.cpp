@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "driver/job.h"
+#include "driver/run_model.h"
 #include "exec/run.h"
 #include "om/inspect.h"
 #include "om/load.h"
@@ -32,7 +33,7 @@ v1::Conversion v1::convert(const std::vector<std::string>& flags) {
   v1::Conversion result;
   Job job{.messages = {[&](std::string_view text) { result.text += text; }}};
   try {
-    job.read("omforge", flags);
+    job.read_to_run("omforge", flags);
     if (job.arguments.has("batch"))
       throw Error(Code::bad_value, "the library has no --batch", "convert each job on a thread of its own");
     job.run();
@@ -65,7 +66,7 @@ std::vector<v1::Array> v1::run(const std::string& om_path, const std::vector<v1:
   std::vector<Tensor> tensors(inputs.size());
   std::ranges::transform(inputs, tensors.begin(), tensor_of);
   std::vector<v1::Array> outputs;
-  for (const Tensor& output : omforge::run(model.graph, model.plan, model.weights, tensors)) {
+  for (const Tensor& output : as_delivered(model.graph, run_model(model, tensors))) {
     const std::byte* const data = output.data.get();
     outputs.push_back({std::string(name_of(output.dtype)), output.dims, {data, data + output.byte_size()}});
   }

@@ -24,9 +24,9 @@ int main(int argc, char** argv) {
   std::fwrite(output.bytes.data(), output.bytes.size(), 1, std::fopen("output.bin", "wb"));
   try {
     image.bytes.pop_back();
-    omforge::run("3.om", {image});
+    omforge::run(done[3].files.back(), {image});
   } catch (const std::runtime_error& error) {
     std::printf("%.6s\n", error.what());
   }
-  std::puts(omforge::inspect("3.om").c_str());
+  std::puts(omforge::inspect(done[3].files.back()).c_str());
 }

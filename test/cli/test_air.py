@@ -85,6 +85,22 @@ def test_weights_in_files_of_their_own(kind, location, tmp_path):
     np.testing.assert_equal(graph.ours(tmp_path), [X * W])
 
 
+@pytest.mark.parametrize(("kind", "location"), [("Const", "dump/w"), ("FileConstant", "/exported/to/dump/w")])
+@pytest.mark.parametrize("last", ["Mul", "NoSuchOperator"])
+def test_builds_and_the_cache_follow_those_files(kind, location, last, cann):
+    graph = with_weights_apart(kind, location)
+    graph.graph.op[2].type = last.encode()
+    weights = cann.work / "dump" / "w"
+    weights.parent.mkdir()
+    flags = [*graph.save(cann.work), "--input_shape=", "--op_compiler_cache_mode=enable", "--depfile=out.d"]
+    hits = []
+    for values in (W, W, -W):
+        weights.write_bytes(b"head" + values.tobytes())
+        hits.append("from the cache" in cann.convert(*flags))
+    assert hits == [False, True, False]
+    assert str(weights) in (cann.work / "out.d").read_text()
+
+
 @pytest.mark.parametrize("kind", ["Const", "FileConstant"])
 def test_weights_cannot_come_from_outside_the_folder(kind, tmp_path):
     (tmp_path / "secret").write_bytes(bytes(16))

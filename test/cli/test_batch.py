@@ -165,6 +165,13 @@ def test_a_second_run_does_only_what_is_missing_or_stale(tmp_path):
     assert converted(tmp_path, "--kernels=none") == [1, 2, 3, 4]
 
 
+def test_a_variable_that_changes_the_file_makes_it_stale(tmp_path, monkeypatch):
+    write_jobs(tmp_path, job("a"))
+    converted(tmp_path)
+    monkeypatch.setenv("OP_NO_REUSE_MEM", "Conv2D")
+    assert [converted(tmp_path), converted(tmp_path)] == [[1], []]
+
+
 def test_a_damaged_or_unwritable_journal_only_repeats_jobs(tmp_path):
     write_jobs(tmp_path, job("a"), job("b"))
     converted(tmp_path, "--jobs=1")

@@ -224,7 +224,23 @@ def test_a_failure_is_in_the_summary_and_spares_the_depfile(tmp_path):
     assert (tmp_path / "out.d").read_text() == "earlier"
 
 
-@pytest.mark.parametrize("flag", ["--depfile", "--summary"])
+@pytest.mark.parametrize("fault", ["--framework=9", "--raw_ge_options=absent", "--log"])
+def test_a_command_that_cannot_be_read_replaces_an_earlier_summary(tmp_path, fault):
+    assert omforge(tmp_path, "--summary=s.json").returncode == 0
+    done = omforge(tmp_path, "--mode=9", "--summary=s.json", fault)
+    assert "--mode cannot be" in json.loads((tmp_path / "s.json").read_text())["error"]["message"]
+    assert done.returncode == 255
+    done = omforge(tmp_path, "--summary=s.json", fault)
+    assert json.loads((tmp_path / "s.json").read_text())["error"]["message"] in done.stdout
+
+
+def test_the_summary_of_a_faulty_command_spares_its_inputs(tmp_path):
+    (tmp_path / "keep").write_text("mine")
+    assert "would replace" in omforge(tmp_path, "--mode=9", "--keep_dtype=keep", "--summary=keep").stdout
+    assert (tmp_path / "keep").read_text() == "mine"
+
+
+@pytest.mark.parametrize("flag", ["--depfile", "--summary", "--report"])
 def test_no_model_is_written_if_its_companion_cannot_be(tmp_path, flag):
     (tmp_path / "folder").mkdir()
     assert re.search("folder.*it is a folder", failed(omforge(tmp_path, f"{flag}=folder"), "E13004"))

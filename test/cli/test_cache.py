@@ -215,6 +215,10 @@ def test_the_folder_can_be_chosen_and_a_bad_one_is_only_a_warning(cann):
     assert "W11001: the compile cache was not used" in cann.convert(ENABLE, "--op_compiler_cache_dir=out.om")
 
 
+def test_verifying_changes_nothing_that_is_compiled(cann):
+    assert [is_hit(cann, *flags) for flags in ([], ["--verify", "--verify_limit=0.1"])] == [False, True]
+
+
 def test_the_entries_used_longest_ago_make_room(cann):
     cann.env["ASCEND_MAX_OP_CACHE_SIZE"] = "4"
     cann.plan(cann.success(reports={"padding": "x" * (1_600_000 - cann.compiled.stat().st_size)}))

@@ -28,13 +28,14 @@ def test_the_programs_and_the_sample(prefix, tmp_path):
 def test_the_library_converts_and_runs(prefix, tmp_path):
     installed.compile_against(prefix, harness.ROOT / "test" / "cli" / "library_user.cpp", tmp_path / "user")
     SAMPLE_INPUT.tofile(tmp_path / "image.bin")
-    *lines, facts = installed.run_bare("./user", *SAMPLE_ARGS, *harness.ORIGIN.flags, cwd=tmp_path).split(
-        "\n", 5
-    )
-    assert lines == ["10001 0", "0 1", "0 1", "0 1", "E10001"]
-    assert json.loads(facts)["chip"] == "Ascend910B4"
-    got = np.fromfile(tmp_path / "output.bin", np.float32).reshape(1, 10)
-    harness.assert_close([got], harness.reference(SAMPLE, [SAMPLE_INPUT]), harness.ORIGIN.limit)
+    ranges = ["--input_shape=image:1~4,3,32,32", "--kernels=none"]
+    for flags in ([], ranges):
+        printed = installed.run_bare("./user", *SAMPLE_ARGS, *harness.ORIGIN.flags, *flags, cwd=tmp_path)
+        *lines, facts = printed.split("\n", 5)
+        assert lines == ["10001 0", "0 1", "0 1", "0 1", "E10001"]
+        assert json.loads(facts)["chip"] == "Ascend910B4"
+        got = np.fromfile(tmp_path / "output.bin", np.float32).reshape(1, 10)
+        harness.assert_close([got], harness.reference(SAMPLE, [SAMPLE_INPUT]), harness.ORIGIN.limit)
 
 
 def test_the_man_pages_have_every_flag(prefix):

@@ -32,7 +32,7 @@ def run(folder, om, *args):
         ["in/b:0=b.bin", "a.npy"],
         ["named.npz"],
         ["ordered.npz"],
-        ["a.txt", "b.npy"],
+        ["a.txt", "b.txt"],
         ["case"],
     ],
 )
@@ -41,7 +41,8 @@ def test_inputs_come_in_any_form(inputs, pair, tmp_path):
     for name, array in (("a", a), ("b", b)):
         array.tofile(tmp_path / f"{name}.bin")
         np.save(tmp_path / f"{name}.npy", array)
-    np.savetxt(tmp_path / "a.txt", a)
+    np.savetxt(tmp_path / "a.txt", a, delimiter="\t")
+    np.savetxt(tmp_path / "b.txt", b)
     np.savez_compressed(tmp_path / "named.npz", **{"in/b:0": b, "a": a})
     np.savez(tmp_path / "ordered.npz", a, b)
     (tmp_path / "case").mkdir()
@@ -82,6 +83,13 @@ def test_bad_files_are_refused(pair, tmp_path):
     ]:
         done = run(tmp_path, "pair.om", f"--input={inputs}")
         assert (done.returncode, complaint in done.stderr) == (2, True), done.stderr
+
+
+def test_an_output_does_not_replace_an_input(pair, tmp_path):
+    (tmp_path / "out").mkdir()
+    paths = harness.save_arrays(tmp_path / "out", "output", pair)
+    assert "would replace" in run(tmp_path, "pair.om", *(f"--input={path}" for path in paths)).stderr
+    np.testing.assert_equal(harness.load_arrays(tmp_path / "out", "output"), list(pair))
 
 
 def test_a_raw_file_chooses_its_gear(tmp_path):

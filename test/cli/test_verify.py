@@ -326,11 +326,21 @@ def test_a_failed_simulation_stops_the_hand_over(tmp_path):
     assert (tmp_path / "out.air").exists()
 
 
-def test_recorded_flags_with_blanks_are_understood(tmp_path):
+@pytest.mark.parametrize("name", ["my input", "input - copy", "input -v2", "输入 -- 'a'"])
+def test_recorded_flags_with_blanks_are_understood(name, tmp_path):
     net = Network()
-    model = net.save(tmp_path, net.Tanh(net.input(net.normal(2, 3), "my input")))
-    succeed(OMFORGE, *flags(model, "--input_shape", "my input:5,3"))
+    model = net.save(tmp_path, net.Tanh(net.input(net.normal(2, 3), name)))
+    succeed(OMFORGE, *flags(model, "--input_shape", f"{name}:5,3", "-log", "error"))
     assert "[5,3]" in verify(model).stdout
+
+
+def test_a_page_or_repair_replaces_no_input(tmp_path):
+    net, output = tower(1)
+    model = net.save(tmp_path, output)
+    succeed(OMFORGE, *flags(model))
+    (mine := tmp_path / "mine").write_text("")
+    for reads, writes in (("--input", "--report"), ("--keep_dtype", "--repair")):
+        assert "would replace" in verify(model, f"{reads}={mine}", f"{writes}={mine}").stderr
 
 
 def test_mistakes_are_refused(tmp_path):

@@ -1,6 +1,7 @@
 #include "driver/batch/runner.h"
 
 #include "device/vendor.h"
+#include "support/environment.h"
 #include "support/folders.h"
 #include "support/hash.h"
 #include "support/log.h"
@@ -50,6 +51,7 @@ Result failure_of(const Entry& entry, const Error& error) {
 std::string Runner::state_of_inputs(const Job& job) {
   if (programs_.empty()) {
     programs_ = state_of_programs({"/proc/self/exe"});
+    for (const char* name : steering_variables) programs_ += fmt::format("\n{}", environment(name));
     if (const auto atc = find_vendor_atc()) programs_ += state_of_programs(files_of_compiler(*atc));
   }
   const std::string_view named = job.arguments["vendor_atc"];

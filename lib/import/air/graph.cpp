@@ -1,5 +1,6 @@
 // Constants, copies and For.
 #include "import/air/node.h"
+#include "import/air/weight_files.h"
 #include "import/tensorflow/control.h"
 #include "import/tensorflow/scope.h"
 
@@ -40,16 +41,10 @@ Values constant(SourceNode& n) {
   return weight_in(n, files_of(n).model(), data, descriptor.dtype(), sizes);
 }
 
-// TorchAir records the path that it wrote to. The file lies beside the model, wherever that has gone since.
 Values file_constant(SourceNode& n) {
   fs::path location = n.text("location", n.text("file_path"));
   support(!location.empty(), "it names its file only by an id");
-  if (n.text("location").empty()) {
-    location = location.relative_path();
-    for (std::error_code absent;
-         location.has_parent_path() && !exists(files_of(n).folder() / location, absent);)
-      location = location.native().substr(location.native().find('/') + 1);
-  }
+  if (n.text("location").empty()) location = moved_with_model(location, files_of(n).folder());
   return weight_apart(n, location, type_attribute(n, "dtype", DType::f32), n.integers("shape"));
 }
 

@@ -10,6 +10,7 @@ sources += files(
   'recurrent.cpp',
   'shape.cpp',
   'table.cpp',
+  'weight_files.cpp',
   'window.cpp',
   'wire.cpp',
 )
