@@ -44,17 +44,40 @@ Term matrix_product(const Term& left, const Term& right, bool turn_left, bool tu
           : b.add("BatchMatMulV2", {left, right}, {{"adj_x1", turn_left}, {"adj_x2", turn_right}}));
 }
 
-// The mean square of the neighbouring channels is an average pooling over the channel axis.
-Term local_response_norm(const Term& x, int64_t size, float alpha, float beta, float bias) {
+Term squeezed(const Term& x, const Ints& axes) {
   const Dims& dims = x->type.dims;
-  require(dims.size() >= 2, "it needs a channel axis");
-  const Term squares =
-      x.then("Square").reshape({1, dims[0], dims[1], product({dims.begin() + 2, dims.end()})});
-  const Term mean = x.with(x.builder().add("AvgPoolV2", {squares},
-                                           {{"ksize", Ints{1, 1, size, 1}},
-                                            {"pads", Ints{(size - 1) / 2, size / 2, 0, 0}},
-                                            {"exclusive", false}}));
-  return x / mean.reshape(dims).then("FusedMulAdd", alpha, bias).then("Pow", beta);
+  const std::vector<bool> named = axis_set(axes, x->type.rank());
+  Dims kept;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const Dim& size = dims[axis];
+    require(!named[axis] || may_equal(size, 1), "cannot squeeze axis {} of {}", axis, to_string(dims));
+    if (axes.empty() && !size.known() && size.bounds().low <= 1)
+      throw NotFixed(fmt::format(
+          "it names no axes, so its rank would depend on {}, which must be fixed, or above 1", size.str()));
+    if (axes.empty() ? size != 1 : !named[axis]) kept.push_back(size);
+  }
+  return x.reshape(kept);
+}
+
+Term unsqueezed(const Term& x, const Ints& axes) {
+  const std::vector<bool> added = axis_set(axes, x->type.rank() + std::ssize(axes));
+  Dims dims;
+  auto old = x->type.dims.begin();
+  for (const bool is_new : added) dims.push_back(is_new ? 1 : *old++);
+  return x.reshape(dims);
+}
+
+Term shuffled_channels(const Term& x, int64_t groups) {
+  const Dims& dims = x->type.dims;
+  require(dims.size() >= 2 && groups > 0, "it needs channels and groups");
+  return x.reshape({dims[0], groups, dims[1] / groups, product({dims.begin() + 2, dims.end()})})
+      .transpose({0, 2, 1, 3})
+      .reshape(dims);
+}
+
+Term diagonals(Builder& builder, const Dim& rows, const Dim& columns) {
+  const Term across(builder, builder.iota(columns));
+  return across - positions(across, rows, 1);
 }
 
 Term depth_to_space(const Term& x, int64_t block, bool block_first) {
@@ -105,6 +128,15 @@ Values scatter_by_rows(const Term& x, const Term& indices, const Term& updates) 
   const Dim count = product(numbers->type.dims);
   return {x.reshape({product(indexed), width}), numbers.reshape({count, 1}).expand({count, width}),
           updates.reshape({count, width})};
+}
+
+Value* add_input(Graph& graph, const std::string& name, Type type, int64_t index) {
+  Node& node = add_node(graph, "Data", name, {}, {{"index", index}});
+  located(node, [&] {
+    graph.set_outputs(node, {std::move(type)});
+    infer_types(node);
+  });
+  return node.output();
 }
 
 Values add_with_subgraphs(Graph& graph, std::string_view op, const std::string& name, const Values& inputs,

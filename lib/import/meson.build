@@ -5,6 +5,7 @@ sources += files(
   'framework.cpp',
   'inputs.cpp',
   'mapped_files.cpp',
+  'maths.cpp',
   'open.cpp',
   'source_json.cpp',
   'source_nodes.cpp',

@@ -97,6 +97,7 @@ BY_NUMPY = [
     case("ReduceAnyD", [X > 1], (X > 1).any(1), axes=[1]),
     case("ReduceAll", [X > -1, 1], (X > -1).all(1)),
     case("ReduceLogSumExp", [X, [2]], np.log(np.exp(X).sum(2))),
+    case("ReduceLogSumExp", [np.float32([[-np.inf, -np.inf], [0, -np.inf]]), [1]], np.float32([-np.inf, 0])),
     case("ReduceStdWithMean", [X, X.mean(2, keepdims=True)], X.std(2, ddof=1), dim=[2]),
     case("SquareSumV1", [X], (X * X).sum(1), axis=[1]),
     case("LpNormV2", [X], np.linalg.norm(X, 3, 1), p=3.0, axes=[1]),

@@ -2,9 +2,9 @@
 
 #include "import/air/flow_attrs.h"
 #include "import/air/wire.h"
+#include "import/forms.h"
 #include "import/tensorflow/channels.h"
 #include "import/tensorflow/ports.h"
-#include "ops/op.h"
 
 namespace omforge {
 namespace air {
@@ -45,12 +45,8 @@ void add_inputs(const Model& model, tensorflow::Scope& scope, std::span<const In
   const auto sizes = resolve_inputs(declared, given, [](Bytes) { return false; });
   Graph& graph = scope.target().graph();
   for (size_t i = 0; i < declared.size(); ++i) {
-    Node& node = add_node(graph, "Data", declared[i].name, {}, {{"index", static_cast<int64_t>(i)}});
-    located(node, [&] {
-      graph.set_outputs(node, {{descriptor_of(model.graph.nodes[model.inputs[i]]).dtype(), sizes[i]}});
-      infer_types(node);
-    });
-    scope.bind({model.inputs[i], 0}, node.output());
+    const Type type{descriptor_of(model.graph.nodes[model.inputs[i]]).dtype(), sizes[i]};
+    scope.bind({model.inputs[i], 0}, add_input(graph, declared[i].name, type, static_cast<int64_t>(i)));
   }
 }
 

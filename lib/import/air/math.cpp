@@ -11,22 +11,12 @@ namespace {
 Term like_first(SourceNode& n, size_t slot) { return n.in(slot).cast(n.dtype()); }
 
 Term affine(SourceNode& n) {
-  const Term x = n.real("scale", 1) == 1 ? n.in(0) : n.in(0) * n.real("scale", 1);
+  const Term x = times(n.in(0), n.real("scale", 1));
   return n.real("shift", 0) == 0 ? x : x + n.real("shift", 0);
 }
 
-Term log_of_base(SourceNode& n) {
-  return n.term(n.scalar(n.real("base", -1), DType::f32)).then("Log").cast(n.dtype());
-}
-Values exponential(SourceNode& n) {
-  return {(n.real("base", -1) == -1 ? affine(n) : affine(n) * log_of_base(n)).then("Exp")};
-}
-
-Values logarithm(SourceNode& n) {
-  const Term y = affine(n).then("Log");
-  return {n.real("base", -1) == -1 ? y : y / log_of_base(n)};
-}
-
+Values exponential(SourceNode& n) { return {exponential_of(affine(n), n.real("base", -1))}; }
+Values logarithm(SourceNode& n) { return {logarithm_of(affine(n), n.real("base", -1))}; }
 Values power(SourceNode& n) { return {affine(n).then("Pow", n.real("power", 1))}; }
 
 // A list of slopes is one for each channel.
@@ -49,11 +39,7 @@ Values celu(SourceNode& n) {
   return {(n.in(0) * n.real("alpha3", 1)).where(n.in(0).then("GreaterEqual", 0), below)};
 }
 
-Values shrink(SourceNode& n) {
-  const Term x = n.in(0);
-  return {(x - x.then("Sign") * n.real("bias", 0))
-              .where(x.then("Abs").then("Greater", n.real("lambd", 0.5F)), 0)};
-}
+Values shrink(SourceNode& n) { return {shrunk(n.in(0), n.real("lambd", 0.5F), n.real("bias", 0))}; }
 
 Values gated(SourceNode& n) {
   const int64_t axis = axis_in(n.integer("dim", -1), n.rank());
@@ -127,11 +113,8 @@ Values reduce(SourceNode& n) {
   return {n.in(0).reduce(n.def().op.substr(Bytes("Reduce").size()), reduced_axes(n), n.flag("keep_dims"))};
 }
 
-Values log_sum_exp(SourceNode& n) {
-  const Ints axes = reduced_axes(n);
-  const Term top = n.in(0).reduce("Max", axes);
-  const Term rest = (n.in(0) - top).then("Exp").reduce("Sum", axes, n.flag("keep_dims")).then("Log");
-  return {rest + top.reshape(rest->type.dims)};
+Values reduce_log_sum_exp(SourceNode& n) {
+  return {log_sum_exp(n.in(0), reduced_axes(n), n.flag("keep_dims"))};
 }
 
 Values square_sum(SourceNode& n) {
@@ -175,10 +158,7 @@ Values extreme(SourceNode& n) {
           values};
 }
 
-Values hard_max(SourceNode& n) {
-  const int64_t axis = axis_in(n.integer("axis", -1), n.rank());
-  return {hot_places(n.term(best_place(n, axis, true, DType::i64)), n.shape()[axis], axis).cast(n.dtype())};
-}
+Values hard_max(SourceNode& n) { return {hard_max_along(n.in(0), axis_in(n.integer("axis", -1), n.rank()))}; }
 
 Values sort(SourceNode& n) {
   const int64_t axis = axis_in(n.integer("axis", -1), n.rank());
@@ -211,7 +191,7 @@ constexpr Importer importers[] = {
     {"Muls", times_number},
     {"PRelu", prelu},
     {"Power", power},
-    {"ReduceLogSumExp", log_sum_exp},
+    {"ReduceLogSumExp", reduce_log_sum_exp},
     {"ReduceMax", reduce},
     {"ReduceMean", reduce},
     {"ReduceMin", reduce},

@@ -65,16 +65,10 @@ Values instance_norm(SourceNode& n) {
 
 // TorchAir leaves data_format at NHWC, and the kernel does not look at it.
 Values group_norm(SourceNode& n) {
-  const int64_t groups = n.integer("num_groups");
-  require(groups > 0 && n.rank() >= 2, "it needs channels and groups");
   return with_channels_first(n, layout_of(n) == "NHWC", [&](const Term& x) {
-    const Dims& dims = x->type.dims;
-    const Values inputs{x.reshape({x.dim(0), groups, 1, product(part(dims, 1)) / groups}),
-                        n.filled({groups}, 1, n.dtype()), n.filled({groups}, 0, n.dtype())};
-    const Term y = n.term(n.add("InstanceNorm", inputs, {{"epsilon", n.real("eps", 1e-4F)}})).reshape(dims);
-    const Dims channels = joined({{x.dim(1)}, Dims(n.rank() - 2, 1)});
-    return y.then("FusedMulAdd", n.in(1).cast(n.dtype()).reshape(channels),
-                  n.in(2).cast(n.dtype()).reshape(channels));
+    const auto list = [&](size_t slot) { return n.in(slot).cast(n.dtype()).reshape({x.dim(1)}); };
+    Value* const factors = list(1);
+    return normalised_by_groups(x, n.integer("num_groups"), factors, list(2), n.real("eps", 1e-4F));
   });
 }
 
@@ -141,9 +135,7 @@ Values l2_normalize(SourceNode& n) {
 }
 
 Values mean_variance_norm(SourceNode& n) {
-  const Ints axes = n.integers("axes", {0, 2, 3});
-  const Term centred = n.in(0) - n.in(0).reduce("Mean", axes);
-  return {centred / (centred.then("Square").reduce("Mean", axes).then("Sqrt") + n.real("eps", 1e-9F))};
+  return {standardised(n.in(0), n.integers("axes", {0, 2, 3}), n.real("eps", 1e-9F))};
 }
 
 constexpr Importer importers[] = {

@@ -33,23 +33,13 @@ Ints given_axes(const SourceNode& n) {
 
 // An axis that is named but longer than 1 stays, as in PyTorch.
 Values squeeze(SourceNode& n) {
-  const Ints axes = given_axes(n);
-  const std::vector<bool> named = axis_set(axes, n.rank());
-  Dims dims;
-  for (int64_t axis = 0; axis < n.rank(); ++axis) {
-    const Dim& size = n.shape()[axis];
-    if (axes.empty() ? size != 1 : !named[axis] || !may_equal(size, 1)) dims.push_back(size);
-  }
-  return {n.in(0).reshape(dims)};
+  Ints axes = given_axes(n);
+  if (axes.empty()) return {squeezed(n.in(0), axes)};
+  std::erase_if(axes, [&](int64_t axis) { return !may_equal(n.in(0).dim(axis), 1); });
+  return {axes.empty() ? n.in(0) : squeezed(n.in(0), axes)};
 }
 
-Values unsqueeze(SourceNode& n) {
-  const Ints axes = given_axes(n);
-  Dims dims;
-  auto old = n.shape().begin();
-  for (const bool is_new : axis_set(axes, n.rank() + std::ssize(axes))) dims.push_back(is_new ? 1 : *old++);
-  return {n.in(0).reshape(dims)};
-}
+Values unsqueeze(SourceNode& n) { return {unsqueezed(n.in(0), given_axes(n))}; }
 
 Values size(SourceNode& n) {
   return {n.cast(n.dim(product(n.shape())), type_attribute(n, "dtype", DType::i32))};
@@ -87,8 +77,7 @@ Values pad_by_attributes(SourceNode& n) {
 }
 
 Values triangle(SourceNode& n) {
-  const Term offsets =
-      n.term(n.iota(n.in(0).dim(-1))) - n.reshape(n.iota(n.in(0).dim(-2)), {n.in(0).dim(-2), 1});
+  const Term offsets = diagonals(n, n.in(0).dim(-2), n.in(0).dim(-1));
   return {n.in(0).where(offsets.then(n.is("Tril") ? "LessEqual" : "GreaterEqual", n.integer("diagonal")), 0)};
 }
 
@@ -107,14 +96,7 @@ Values move_blocks(SourceNode& n) {
   return {n.transpose(as_tensorflow(n, n.def().op, inputs)[0], {0, 3, 1, 2})};
 }
 
-Values shuffle_channels(SourceNode& n) {
-  const int64_t groups = n.integer("group", 1);
-  require(groups > 0, "it needs a group");
-  const Term x = n.in(0);
-  return {x.reshape({x.dim(0), groups, x.dim(1) / groups, product(part(n.shape(), 2))})
-              .transpose({0, 2, 1, 3})
-              .reshape(n.shape())};
-}
+Values shuffle_channels(SourceNode& n) { return {shuffled_channels(n.in(0), n.integer("group", 1))}; }
 
 // PyTorch's view of the elements in order. Most only reorder the axes.
 Values as_strided(SourceNode& n) {

@@ -5,6 +5,7 @@
 #include "import/caffe/layer.h"
 #include "import/caffe/net.h"
 #include "import/caffe/weights.h"
+#include "import/forms.h"
 #include "import/unknown.h"
 
 namespace omforge {
@@ -102,10 +103,8 @@ class NetImporter {
     const auto sizes =
         resolve_inputs(declared, shapes, [&](std::string_view name) { return net_.mentions(name); });
     for (size_t i = 0; i < tops.size(); ++i) {
-      Node& node = add_node(model_.graph, "Data", declared[i].name, {}, {{"index", static_cast<int64_t>(i)}});
-      model_.graph.set_outputs(node, {{DType::f32, sizes[i]}});
-      located(node, [&] { infer_types(node); });
-      tops_[tops[i].layer][tops[i].slot] = node.output();
+      tops_[tops[i].layer][tops[i].slot] =
+          add_input(model_.graph, declared[i].name, {DType::f32, sizes[i]}, static_cast<int64_t>(i));
     }
   }
 

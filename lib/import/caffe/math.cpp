@@ -62,21 +62,8 @@ Values power(Layer& l) {
   return {exponent == 1 ? x : exponent == 2 ? x.then("Square") : x.then("Pow", exponent)};
 }
 
-Term log_of_base(Layer& l) {
-  const float base = l.real("base", -1);
-  require(base > 0, "its base must be positive, or -1 for e");
-  return l.number(base).then("Log");
-}
-
-Values exponential(Layer& l) {
-  const Term x = affine(l, l.in());
-  return {(l.real("base", -1) == -1 ? x : x * log_of_base(l)).then("Exp")};
-}
-
-Values logarithm(Layer& l) {
-  const Term y = affine(l, l.in()).then("Log");
-  return {l.real("base", -1) == -1 ? y : y / log_of_base(l)};
-}
+Values exponential(Layer& l) { return {exponential_of(affine(l, l.in()), l.real("base", -1))}; }
+Values logarithm(Layer& l) { return {logarithm_of(affine(l, l.in()), l.real("base", -1))}; }
 
 Values eltwise(Layer& l) {
   const std::string_view operation = l.word("operation", {"PROD", "SUM", "MAX"}, "SUM");
@@ -123,7 +110,8 @@ Values scale(Layer& l) {
   return with_operand(l, [&](Term x, const Dims& dims) {
     const bool learned = l.bottoms() == 1;
     const Term y = x * (learned ? l.blob(0, dims, "filler", 1) : l.in(1).reshape(dims));
-    return l.flag("bias_term", false) ? y + l.blob(learned ? 1 : 0, dims, "bias_filler", 0) : y;
+    Value* const bias = l.bias(learned ? 1 : 0, dims, false);
+    return bias != nullptr ? y + bias : y;
   });
 }
 

@@ -65,9 +65,8 @@ Values local_response(Layer& l) {
 
 Values mean_variance_norm(Layer& l) {
   const Ints axes = count_up(l.flag("across_channels", false) ? 1 : 2, l.rank());
-  const Term centred = l.in() - l.in().reduce("Mean", axes);
-  if (!l.flag("normalize_variance", true)) return {centred};
-  return {centred / (centred.then("Square").reduce("Mean", axes).then("Sqrt") + l.real("eps", 1e-9F))};
+  if (!l.flag("normalize_variance", true)) return {l.in() - l.in().reduce("Mean", axes)};
+  return {standardised(l.in(), axes, l.real("eps", 1e-9F))};
 }
 
 // SSD's has a learned length. The layer of that name in face recognition has no settings and no blob.

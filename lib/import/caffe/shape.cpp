@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "import/caffe/layer.h"
+#include "import/forms.h"
 
 namespace omforge::caffe {
 namespace {
@@ -87,12 +88,7 @@ Values reverse(Layer& l) {
   return {y};
 }
 
-Values shuffle_channels(Layer& l) {
-  require(l.rank() >= 2, "it needs a channel axis");
-  const int64_t groups = l.positive("group", 1);
-  const Term parts = l.in().reshape({l.dims()[0], groups, l.dims()[1] / groups, l.count(2, l.rank())});
-  return {parts.transpose({0, 2, 1, 3}).reshape(l.dims())};
-}
+Values shuffle_channels(Layer& l) { return {shuffled_channels(l.in(), l.positive("group", 1))}; }
 
 Values parameter(Layer& l) { return {l.blob(0, l.param()["shape"].list<int64_t>("dim"))}; }
 

@@ -1,5 +1,6 @@
 #include "import/onnx/import.h"
 
+#include "import/forms.h"
 #include "import/framework.h"
 #include "import/onnx/outputs.h"
 #include "import/onnx/scope.h"

@@ -2,6 +2,7 @@
 #include <cfloat>
 #include <numbers>
 
+#include "import/forms.h"
 #include "import/onnx/node.h"
 
 namespace omforge::onnx {
@@ -94,11 +95,7 @@ Values thresholded_relu(SourceNode& n) {
 }
 
 // In floats, since the bias and the threshold of integers need not be whole.
-Values shrink(SourceNode& n) {
-  const Term x = n.in(0).cast(is_float(n.dtype()) ? n.dtype() : DType::f64);
-  const Term moved = x - x.then("Sign") * n.real("bias", 0);
-  return {moved.where(x.then("Abs").then("Greater", n.real("lambd", 0.5F)), 0).cast(n.dtype())};
-}
+Values shrink(SourceNode& n) { return {shrunk(n.in(0), n.real("lambd", 0.5F), n.real("bias", 0))}; }
 
 Values swish(SourceNode& n) {
   const Term x = n.in(0);
@@ -141,12 +138,7 @@ Values reduce(SourceNode& n) {
 }
 
 Values reduce_log_sum_exp(SourceNode& n) {
-  const Ints axes = reduced_axes(n);
-  const Term x = n.in(0).cast(is_float(n.dtype()) ? n.dtype() : DType::f64);
-  const Term largest = x.reduce("Max", axes);
-  const Term shift = largest.where(largest.then("IsInf").then("LogicalNot"), 0);
-  const Term sum = (x - shift).then("Exp").reduce("Sum", axes, n.flag("keepdims", true));
-  return {(sum.then("Log") + shift.reshape(sum->type.dims)).cast(n.dtype())};
+  return {log_sum_exp(n.in(0), reduced_axes(n), n.flag("keepdims", true))};
 }
 
 template <OpName op>

@@ -1,6 +1,4 @@
 // Softmax and the normalisations.
-#include <utility>
-
 #include "import/forms.h"
 #include "import/onnx/node.h"
 
@@ -23,16 +21,7 @@ Values softmax(SourceNode& n) {
   return along_axis(n, [&](Term x, int64_t axis) { return n.add(op.text, {x}, {{"axes", Ints{axis}}}); });
 }
 
-Values hardmax(SourceNode& n) {
-  return along_axis(n, [&](Term x, int64_t axis) {
-    Dims sizes = x->type.dims;
-    const Term places = n.positions(std::exchange(sizes[axis], 1), x->type.rank() - 1 - axis);
-    return x.then("ArgMaxV2", n.scalar(static_cast<double>(axis), DType::i64))
-        .reshape(sizes)
-        .then("Equal", places)
-        .cast(n.dtype());
-  });
-}
+Values hardmax(SourceNode& n) { return along_axis(n, hard_max_along); }
 
 Attrs epsilon(const SourceNode& n) { return {{"epsilon", n.real("epsilon", 1e-5F)}}; }
 
@@ -55,21 +44,9 @@ Values batch_norm(SourceNode& n) {
 Values instance_norm(SourceNode& n) { return {n.add("InstanceNorm", n.inputs(), epsilon(n))}; }
 
 Values group_norm(SourceNode& n) {
-  Value* const x = n.input();
-  const Dims& sizes = n.shape();
-  const int64_t groups = n.integer("num_groups");
-  require(n.rank() >= 2 && groups >= 1 && sizes[1].value() % groups == 0, "{} does not split into {} groups",
-          to_string(sizes), groups);
-  const auto all = [&](double value) { return n.expand(n.scalar_like(value, x), {groups}); };
-  Value* const grouped =
-      n.reshape(x, {sizes[0], groups, 1, product({sizes.begin() + 1, sizes.end()}) / groups});
   // Until opset 21 the parameters are for each group, and from then on for each channel.
-  if (n.sizes(1) == Ints{groups})
-    return {n.reshape(n.add("InstanceNorm", {grouped, n.input(1), n.input(2)}, epsilon(n)), sizes)};
-  Value* const y = n.reshape(n.add("InstanceNorm", {grouped, all(1), all(0)}, epsilon(n)), sizes);
-  Dims channel(n.rank() - 1, 1);
-  channel[0] = sizes[1];
-  return {n.add("FusedMulAdd", {y, n.reshape(n.input(1), channel), n.reshape(n.input(2), channel)})};
+  return {normalised_by_groups(n.in(0), n.integer("num_groups"), n.input(1), n.input(2),
+                               n.real("epsilon", 1e-5F))};
 }
 
 Value* mean_square(SourceNode& n, Value* x, const Ints& axes) {
@@ -126,8 +103,7 @@ Values lp_norm(SourceNode& n) {
 Values mean_variance_norm(SourceNode& n) {
   const Ints axes =
       n.attribute("axes") != nullptr ? n.integers("axes", count_up(0, n.rank())) : Ints{0, 2, 3};
-  const Term centred = n.in(0) - n.in(0).reduce("Mean", axes);
-  return {centred / (n.term(mean_square(n, centred, axes)).then("Sqrt") + n.real("epsilon", 1e-9F))};
+  return {standardised(n.in(0), axes, n.real("epsilon", 1e-9F))};
 }
 
 constexpr Importer importers[] = {

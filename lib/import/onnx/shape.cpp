@@ -57,30 +57,9 @@ Values flatten(SourceNode& n) {
   return {n.reshape(n.input(), {product({dims.begin(), cut}), product({cut, dims.end()})})};
 }
 
-Values squeeze(SourceNode& n) {
-  const Ints axes = n.argument("axes", 1).value_or(Ints{});
-  const std::vector<bool> named = axis_set(axes, n.rank());
-  Dims kept;
-  for (size_t axis = 0; axis < named.size(); ++axis) {
-    const Dim& size = n.shape()[axis];
-    require(!named[axis] || may_equal(size, 1), "cannot squeeze axis {} of {}", axis, to_string(n.shape()));
-    if (axes.empty() && !size.known() && size.bounds().low <= 1)
-      throw NotFixed(
-          fmt::format("it names no axes, so its rank would depend on whether {} is 1", size.str()));
-    if (axes.empty() ? size != 1 : !named[axis]) kept.push_back(size);
-  }
-  return {n.reshape(n.input(), kept)};
-}
+Values squeeze(SourceNode& n) { return {squeezed(n.in(0), n.argument("axes", 1).value_or(Ints{}))}; }
 
-Values unsqueeze(SourceNode& n) {
-  const Ints axes = n.argument("axes", 1).value_or(Ints{});
-  const std::vector<bool> added = axis_set(axes, n.rank() + std::ssize(axes));
-  Dims sizes = n.shape();
-  for (int64_t axis = 0; axis < std::ssize(added); ++axis) {
-    if (added[axis]) sizes.insert(sizes.begin() + axis, 1);
-  }
-  return {n.reshape(n.input(), sizes)};
-}
+Values unsqueeze(SourceNode& n) { return {unsqueezed(n.in(0), n.argument("axes", 1).value_or(Ints{}))}; }
 
 Values transpose(SourceNode& n) {
   const Ints axes = count_up(0, n.rank());

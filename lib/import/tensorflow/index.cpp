@@ -190,11 +190,6 @@ Values one_hot(SourceNode& n) {
   return {n.in(2).where(hot_places(n.in(0), n.size_in(1), n.integer("axis", -1)), n.input(3))};
 }
 
-// Each element's column less its row.
-Term diagonals(SourceNode& n, const Dim& rows, const Dim& columns) {
-  return n.term(n.iota(columns)) - column(n.term(n.iota(rows)));
-}
-
 Values band(SourceNode& n) {
   const Term offsets = diagonals(n, n.in(0).dim(-2), n.in(0).dim(-1));
   const auto within = [&](const Term& distance, size_t slot) {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "ops/op.h"
+#include "import/forms.h"
 #include "support/text.h"
 
 namespace omforge::tensorflow {
@@ -35,16 +35,6 @@ std::optional<Dims> declared_dims(const NodeDef& node, bool is_given) {
   Dims dims;
   for (const int64_t size : *sizes) dims.push_back(size < 0 ? Dim::symbol("?") : size);
   return dims;
-}
-
-void add_input(Scope& scope, Edge edge, const std::string& name, const Sizes& sizes, int64_t index) {
-  Graph& graph = scope.target().graph();
-  Node& node = add_node(graph, "Data", name, {}, {{"index", index}});
-  located(node, [&] {
-    graph.set_outputs(node, {{dtype_of_output(scope.body()[edge], edge.index), sizes}});
-    infer_types(node);
-  });
-  scope.bind(edge, node.output());
 }
 
 std::vector<Edge> fed_tensors(const Body& graph, std::span<const InputShape> shapes) {
@@ -134,7 +124,15 @@ void add_inputs(Scope& scope, std::span<const Edge> results, std::span<const Inp
     for (DeclaredInput& input : declared) input.dims.reset();
   }
   const auto sizes = resolve_inputs(declared, shapes, [](Bytes) { return false; });
-  for (int64_t i = 0; i < std::ssize(edges); ++i) add_input(scope, edges[i], declared[i].name, sizes[i], i);
+  for (int64_t i = 0; i < std::ssize(edges); ++i) {
+    try {
+      const Type type{dtype_of_output(graph[edges[i]], edges[i].index), sizes[i]};
+      scope.bind(edges[i], add_input(scope.target().graph(), declared[i].name, type, i));
+    } catch (Error& error) {
+      error.locate(fmt::format("node \"{}\" ({})", declared[i].name, graph[edges[i]].op));
+      throw;
+    }
+  }
 }
 
 }  // namespace omforge::tensorflow

@@ -1,4 +1,5 @@
 // Constants, shapes, and operators that only arrange elements.
+#include "import/forms.h"
 #include "import/tensorflow/node.h"
 #include "import/tensorflow/scope.h"
 
@@ -44,27 +45,8 @@ Values evenly_spaced(SourceNode& n) {
 
 Values reshape(SourceNode& n) { return {n.reshape_by(n.input(), n.input(1), /*literal_zero=*/true)}; }
 
-Term with_axis(const Term& x, int64_t axis) {
-  Dims dims = x->type.dims;
-  dims.insert(dims.begin() + axis_in(axis, x->type.rank() + 1), 1);
-  return x.reshape(dims);
-}
-
-Values expand_dims(SourceNode& n) { return {with_axis(n.in(0), n.fixed_integer(1))}; }
-
-Values squeeze(SourceNode& n) {
-  const Ints axes = n.integers("squeeze_dims");
-  const std::vector<bool> named = axis_set(axes, n.rank());
-  Dims kept;
-  for (int64_t axis = 0; axis < n.rank(); ++axis) {
-    const Dim& size = n.shape()[axis];
-    require(!named[axis] || may_equal(size, 1), "cannot squeeze axis {} of {}", axis, to_string(n.shape()));
-    if (axes.empty() && !size.known() && size.bounds().low <= 1)
-      throw NotFixed(fmt::format("it names no axes, so the size {} must be fixed, or above 1", size.str()));
-    if (axes.empty() ? size != 1 : !named[axis]) kept.push_back(size);
-  }
-  return {n.reshape(n.input(), kept)};
-}
+Values expand_dims(SourceNode& n) { return {unsqueezed(n.in(0), {n.fixed_integer(1)})}; }
+Values squeeze(SourceNode& n) { return {squeezed(n.in(0), n.integers("squeeze_dims"))}; }
 
 Values transpose(SourceNode& n) {
   Ints order = n.fixed(1).ints();
@@ -82,7 +64,7 @@ Values concat(SourceNode& n) {
 
 Values pack(SourceNode& n) {
   Values parts;
-  for (Value* input : n.inputs()) parts.push_back(with_axis(n.term(input), n.integer("axis")));
+  for (Value* input : n.inputs()) parts.push_back(unsqueezed(n.term(input), {n.integer("axis")}));
   return {n.concat(std::move(parts), n.integer("axis"))};
 }
 
