@@ -19,10 +19,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import bench
 import numpy as np
 import onnx
 from sized_networks import SIDE, Size, caffe_network, onnx_network, tensorflow_network
+
+import bench
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import harness

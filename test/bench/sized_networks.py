@@ -1,4 +1,4 @@
-"""Networks of any depth and width, in each framework's format. Sigmoids keep errors from growing with depth."""
+"""Networks of any depth and width, in each format. Sigmoids keep errors from growing with depth."""
 
 import sys
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Refit on a file that the vendor's compiler made from a TensorFlow model. NumPy gives the expected values."""
+"""Refit on a file that the vendor's compiler made from a TensorFlow model. NumPy gives the values."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ SHAPES = "--input_shape=input:100,784;random_normal/RandomStandardNormal:100,20"
 
 
 def weights_of(frozen):
-    """The filters, matrices and biases. Their bytes are in a field that our schema lacks, and so come last."""
+    """The filters, matrices and biases. Our schema lacks the field of their bytes, which so come last."""
     for node in message_classes()["omforge.tensorflow.Graph"].FromString(frozen).node:
         if node.op == "Const" and node.name.endswith(("/w", "/b", "/Matrix", "/bias")):
             (tensor,) = (entry.value.tensor for entry in node.attr if entry.key == "value")
