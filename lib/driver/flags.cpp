@@ -231,7 +231,7 @@ omforge takes atc's command line, and works the same when it is linked as `atc`.
 | An empty value | As if the flag were not given, unless it has a fixed list of values |
 | `OMFORGE_FLAGS` | Further flags, with a shell's quoting, read before those of the command line |
 | A word that belongs to no flag | Ignored with a warning |
-| An unknown flag or chip | Handed to [the vendor's compiler](vendor-compiler.md) with a warning; refused without it |
+| An unknown flag or chip | Handed to [the vendor's compiler](device-code.md#the-vendors-compiler) with a warning; refused without it |
 )";
 
 Flag::Route section_of(const Flag& flag) { return flag.built_in ? any : flag.route; }

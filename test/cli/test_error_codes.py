@@ -114,6 +114,6 @@ def test_code(shell, code):
 def test_no_code_is_left_out():
     header = (harness.ROOT / "lib/support/error.h").read_text().partition("// Ours.")[0]
     assert {f"E{number}" for number in re.findall(r"= (\d{5}),", header)} == COMMANDS.keys()
-    page = (harness.ROOT / "docs/errors.md").read_text()
+    page = (harness.ROOT / "docs/from-atc.md").read_text().partition("## Errors")[2]
     spans = re.findall(r"(E\d{5})(?: to (E\d{5}))?", page)
     assert [code for code in COMMANDS if not any(low <= code <= (high or low) for low, high in spans)] == []
