@@ -1,19 +1,31 @@
-"""Writes a header with the text of each file of rules, under the file's name."""
+"""Writes the tables of built-in rules for fuse.cpp: each file's text, and the operators that it needs."""
 
+import argparse
 import re
-import sys
 from pathlib import Path
 
 
-def main(header: Path, files: list[Path]) -> None:
-    lines = ["#pragma once", "#include <string_view>", "namespace omforge::rule_texts {"]
-    for file in files:
-        text = re.sub(
-            r"^ *(#.*)?", "", file.read_text(), flags=re.MULTILINE
-        )  # less to scan, on the same lines
-        lines.append(f'inline constexpr std::string_view {file.stem} = R"rules({text})rules";')
-    header.write_text("\n".join([*lines, "}", ""]))
+def row(file: Path) -> str:
+    text = file.read_text()
+    needs = re.search(r"^# Read for graphs with: (.+)$", text, re.MULTILINE)
+    if not needs:
+        raise SystemExit(f'{file} needs a line like "# Read for graphs with: Mul Sigmoid|Tanh"')
+    bare = re.sub(r"^ *(#.*)?", "", text, flags=re.MULTILINE)  # less to scan, on the same lines
+    return f'{{R"rules({bare})rules", "{needs[1]}"}},\n'
+
+
+def table(name: str, files: list[Path]) -> str:
+    return f"constinit BuiltIn {name}[] = {{\n{''.join(map(row, files))}}};\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("header", type=Path)
+    parser.add_argument("--formulas", type=Path, nargs="+", required=True)
+    parser.add_argument("--moves", type=Path, nargs="+", required=True)
+    args = parser.parse_args()
+    args.header.write_text(table("formulas", args.formulas) + table("moves", args.moves))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), [Path(file) for file in sys.argv[2:]])
+    main()

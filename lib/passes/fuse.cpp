@@ -2,7 +2,6 @@
 
 #include <mutex>
 
-#include "passes/rule_texts.h"
 #include "rewrite/rule_file.h"
 #include "support/text.h"
 
@@ -17,23 +16,8 @@ struct BuiltIn {
   const RuleFile* file = nullptr;  // lasts until the process ends
 };
 
-constinit BuiltIn formulas[] = {
-    {rule_texts::bmm_tile, "BatchMatMulV2 TileD|ExpandD"},
-    {rule_texts::bmm_to_mul_reduce, "BatchMatMulV2"},
-    {rule_texts::gelu, "Erf|Tanh Mul Add|FusedMulAdd"},
-    {rule_texts::mish, "Tanh Softplus|Exp"},
-    {rule_texts::swish, "Sigmoid|Exp Mul|RealDiv"},
-    {rule_texts::hard_swish, "HardSigmoid|Relu6|ClipByValue Mul"},
-    {rule_texts::norm, "ReduceMeanD Sqrt|Rsqrt|Pow"},
-    {rule_texts::norm_parameters, "Sqrt|Rsqrt|Pow|LayerNorm|RmsNorm"},
-    {rule_texts::attention, "BatchMatMulV2 SoftmaxV2"},
-    {rule_texts::arithmetic, "Mul|ReduceMeanD"},
-};
-
-constinit BuiltIn moves[] = {
-    {rule_texts::product, "BatchMatMulV2|MatMulV2 BatchMatMulV2|TransposeD|Reshape"},
-    {rule_texts::pool, "PadV3 MaxPoolV3"},
-};
+// The tables `formulas` and `moves`, from the lists in meson.build.
+#include "passes/built_in_rules.h"
 
 void add_rules(const RuleFile& file, std::vector<const ParsedRule*>& rules) {
   for (const ParsedRule& rule : file.rules()) rules.push_back(&rule);

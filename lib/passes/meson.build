@@ -34,19 +34,23 @@ sources += files(
 subdir('bound')
 subdir('ranges')
 
-rule_files = files(
+# The built-in rules, in the order in which they are tried. Each file says which operators its rules cannot
+# do without, as in "# Read for graphs with: A|B C" for A or B, and C.
+formula_rules = files(
   '../../samples/rules/bmm_tile.rules',
   '../../samples/rules/bmm_to_mul_reduce.rules',
-  'rules/arithmetic.rules',
-  'rules/attention.rules',
   'rules/gelu.rules',
-  'rules/hard_swish.rules',
   'rules/mish.rules',
+  'rules/swish.rules',
+  'rules/hard_swish.rules',
   'rules/norm.rules',
   'rules/norm_parameters.rules',
-  'rules/pool.rules',
-  'rules/product.rules',
-  'rules/swish.rules',
+  'rules/attention.rules',
+  'rules/arithmetic.rules',
 )
-sources += custom_target('rule_texts',
-  input: rule_files, output: 'rule_texts.h', command: [python, files('embed_rules.py'), '@OUTPUT@', '@INPUT@'])
+move_rules = files(
+  'rules/product.rules',
+  'rules/pool.rules',
+)
+sources += custom_target('built_in_rules', output: 'built_in_rules.h',
+  command: [python, files('embed_rules.py'), '@OUTPUT@', '--formulas', formula_rules, '--moves', move_rules])
