@@ -228,6 +228,10 @@ Values loop(SourceNode& n) {
   loop.step = [&](Builder& b, const Repetition::Body& body, Value* round, const Values& carried,
                   const Values&) {
     Values arguments{round, b.scalar(1, DType::boolean)};  // or the body would not run
+    for (const size_t slot : {0, 1}) {                     // some exporters declare them as lists of one
+      const std::optional<Dims>& dims = n.graph_attribute("body", 2 + carried.size()).inputs[slot].dims;
+      if (dims && dims->size() == 1) arguments[slot] = b.reshape(arguments[slot], {1});
+    }
     append(arguments, carried);
     Values results = body(arguments);
     if (!conditional && !results.empty()) results[0] = arguments[1];

@@ -1,5 +1,6 @@
 // Elementwise operators and reductions.
 #include <cfloat>
+#include <cmath>
 #include <numbers>
 
 #include "import/forms.h"
@@ -48,18 +49,25 @@ Values is_inf(SourceNode& n) {
   return {result};
 }
 
-// Exporters write a missing bound as the largest float, which float16 could not hold.
-Value* clip_bound(SourceNode& n, Bytes name, size_t slot, double direction) {
-  Value* bound = n.optional_input(slot);
-  if (n.attribute(name) != nullptr) bound = n.scalar_like(n.real(name, 0), n.input());
-  if (bound == nullptr || product(bound->type.dims) == 0) return nullptr;
-  if (bound->constant() != nullptr && bound->constant()->at(0) * direction >= FLT_MAX) return nullptr;
-  return n.reshape(bound, {});
+// Whether a bound is missing, or at least this far out on its side.
+bool is_beyond(const Value* bound, double limit) {
+  return bound == nullptr ||
+         (bound->constant() && (limit < 0 ? -1 : 1) * bound->constant()->at(0) >= std::abs(limit));
+}
+
+Value* clip_bound(SourceNode& n, Bytes name, size_t slot) {
+  Value* const bound = n.has(name) ? n.scalar_like(n.real(name, 0), n.input()) : n.optional_input(slot);
+  return bound == nullptr || product(bound->type.dims) == 0 ? nullptr : n.reshape(bound, {});
 }
 
 Values clip(SourceNode& n) {
-  Value* const low = clip_bound(n, "min", 1, -1);
-  Value* const high = clip_bound(n, "max", 2, 1);
+  Value* low = clip_bound(n, "min", 1);
+  Value* high = clip_bound(n, "max", 2);
+  // Beside a real bound, exporters write a missing one as the largest float, which float16 could not hold.
+  // Alone, such bounds are there to replace infinities.
+  const double limit = is_beyond(low, -FLT_MAX) && is_beyond(high, FLT_MAX) ? INFINITY : FLT_MAX;
+  if (is_beyond(low, -limit)) low = nullptr;
+  if (is_beyond(high, limit)) high = nullptr;
   const auto is = [](const Value* bound, double number) {
     return bound->constant() && bound->constant()->at(0) == number;
   };

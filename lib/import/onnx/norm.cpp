@@ -1,6 +1,7 @@
 // Softmax and the normalisations.
 #include "import/forms.h"
 #include "import/onnx/node.h"
+#include "import/onnx/scope.h"
 
 namespace omforge::onnx {
 namespace {
@@ -25,20 +26,48 @@ Values hardmax(SourceNode& n) { return along_axis(n, hard_max_along); }
 
 Attrs epsilon(const SourceNode& n) { return {{"epsilon", n.real("epsilon", 1e-5F)}}; }
 
+// In training mode it uses the batch's own statistics, and gives the running ones anew. Before opset 14 only
+// those further outputs tell of that mode.
+Values measuring_batch_norm(SourceNode& n) {
+  constexpr Bytes warning =
+      "a BatchNormalization is in training mode, so it measures each batch; if that is not meant, call "
+      "model.eval() before exporting";
+  Strings& warnings = n.scope().context().warnings;
+  if (std::ranges::count(warnings, warning) == 0) warnings.emplace_back(warning);
+  Ints axes = count_up(0, n.rank());
+  std::erase(axes, 1);
+  const Term x = n.in(0);
+  const Term mean = x.reduce("Mean", axes);
+  const Term centred = x - mean;
+  const Term variance = centred.then("Square").reduce("Mean", axes);
+  const auto by_channel = [&](size_t slot) { return n.in(slot).cast(n.dtype()).reshape(mean->type.dims); };
+  const auto running = [&](size_t slot, const Term& now) {
+    const float momentum = n.real("momentum", 0.9F);
+    const Term kept = by_channel(slot) * momentum;
+    return (kept + now * (1 - momentum)).reshape(n.shape(slot)).cast(n.dtype(slot));
+  };
+  const Term standard = centred * (variance + n.real("epsilon", 1e-5F)).then("Rsqrt");
+  const Term scaled = standard * by_channel(1);
+  return {scaled + by_channel(2), running(3, mean), running(4, variance)};
+}
+
 Values batch_norm(SourceNode& n) {
-  if (n.flag("training_mode")) {
-    throw Error(Code::unsupported_operator, "it is in training mode", "call model.eval() before exporting");
-  }
-  support(n.flag("spatial", true), "statistics for each element (spatial=0) are not supported");
+  if (n.opset() < 14 ? n.has_output(1) : n.flag("training_mode"))
+    return n.import_widened(measuring_batch_norm);
   // The statistics may be wider than the data, and need it.
-  const DType dtype = n.input()->type.dtype;
   const auto wider = [](const Value* a, const Value* b) {
     return size_of(a->type.dtype) < size_of(b->type.dtype);
   };
   const DType widest = std::ranges::max(n.inputs(), wider)->type.dtype;
   Values inputs;
   for (Value* input : n.inputs()) inputs.push_back(n.cast(input, widest));
-  return {n.cast(n.add("BatchNorm", inputs, epsilon(n)), dtype)};
+  // A list is of one channel, and with spatial=0 each element of an item may be a channel.
+  if (n.rank() == 1 || (n.rank(1) > 1 && !n.flag("spatial", true))) {
+    const Dim channels = product(n.shape(1));
+    for (Value*& input : std::span(inputs).subspan(1)) input = n.reshape(input, {channels});
+    inputs[0] = n.reshape(inputs[0], {n.in(0).dim(0), channels});
+  }
+  return {n.reshape(n.cast(n.add("BatchNorm", inputs, epsilon(n)), n.dtype()), n.shape())};
 }
 
 Values instance_norm(SourceNode& n) { return {n.add("InstanceNorm", n.inputs(), epsilon(n))}; }

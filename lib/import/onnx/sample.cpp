@@ -36,6 +36,19 @@ Values roi_align(SourceNode& n) {
                  {"pool_mode", n.text("mode", "avg")}})};
 }
 
+Values roi_pool(SourceNode& n) {
+  n.need_rank(1, 2);
+  const Ints bins = n.integers("pooled_shape");
+  require(bins.size() == 2, "pooled_shape needs a height and a width");
+  const float scale = n.real("spatial_scale", 1);
+  const Term columns = n.in(1).transposed().reshape({1, 5, n.shape(1)[0]});
+  return {n.add("ROIPooling", {n.input(), columns},
+                {{"pooled_h", bins[0]},
+                 {"pooled_w", bins[1]},
+                 {"spatial_scale_h", scale},
+                 {"spatial_scale_w", scale}})};
+}
+
 // The last column of the matrix, plus each other one times the coordinates along its axis.
 Values affine_grid(SourceNode& n) {
   const Ints size = n.fixed_input(1).ints();
@@ -58,7 +71,11 @@ Values affine_grid(SourceNode& n) {
 }
 
 constexpr Importer importers[] = {
-    {"AffineGrid", affine_grid}, {"GridSample", grid_sample}, {"RoiAlign", roi_align}};
+    {"AffineGrid", affine_grid},
+    {"GridSample", grid_sample},
+    {"MaxRoiPool", roi_pool},
+    {"RoiAlign", roi_align},
+};
 
 }  // namespace
 

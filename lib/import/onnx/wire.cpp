@@ -7,7 +7,8 @@
 namespace omforge::onnx {
 namespace {
 
-GraphProto parse_graph(Bytes message, int depth);
+// A message that comes again adds to its earlier parts.
+GraphProto parse_graph(Bytes message, int depth, GraphProto graph = {});
 
 // Appends the names that a graph reads and does not define.
 void find_captures(const GraphProto& graph, std::vector<Bytes>& captures) {
@@ -95,9 +96,8 @@ ValueInfoProto parse_value_info(Bytes message) {
   return info;
 }
 
-GraphProto parse_graph(Bytes message, int depth) {
+GraphProto parse_graph(Bytes message, int depth, GraphProto graph) {
   support(depth <= most_nesting, "its subgraphs are nested more than {} deep", most_nesting);
-  GraphProto graph;
   for (Fields in(message); in.next();) {
     switch (in.number()) {
       case 1: graph.nodes.push_back(parse_node(in.bytes(), depth)); break;
@@ -108,6 +108,11 @@ GraphProto parse_graph(Bytes message, int depth) {
       default: break;
     }
   }
+  // Before version 4 of the format, a subgraph had to list its initializers among its inputs.
+  if (depth == 0 || graph.inputs.empty()) return graph;
+  std::unordered_set<Bytes> constants;
+  for (const TensorProto& tensor : graph.initializers) constants.insert(tensor.name);
+  std::erase_if(graph.inputs, [&](const ValueInfoProto& input) { return constants.contains(input.name); });
   return graph;
 }
 
@@ -189,7 +194,8 @@ ModelProto parse_model(Bytes message) {
   ModelProto model;
   for (Fields in(message); in.next();) {
     if (in.number() == 1) in.integer();  // the version: other frameworks' files have something else here
-    if (in.number() == 7) model.graph = parse_graph(in.bytes(), 0);
+    if (in.number() == 7)
+      model.graph = parse_graph(in.bytes(), 0, std::move(model.graph).value_or(GraphProto{}));
     if (in.number() == 8) parse_opset(in.bytes(), model.opset);
     if (in.number() == 25) model.functions.insert(parse_function(in.bytes()));
   }
