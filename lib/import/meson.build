@@ -24,6 +24,7 @@ sources += files(
   'onnx/loss.cpp',
   'onnx/math.cpp',
   'onnx/microsoft.cpp',
+  'onnx/microsoft_attention.cpp',
   'onnx/node.cpp',
   'onnx/norm.cpp',
   'onnx/outputs.cpp',

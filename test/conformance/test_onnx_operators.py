@@ -316,6 +316,7 @@ def fused_activations(net):
         net.BiasGelu(x, net.normal(8), domain=MICROSOFT),
         net.FastGelu(x, net.normal(8), domain=MICROSOFT),
         net.QuickGelu(x, domain=MICROSOFT),
+        net.Trilu(x, np.int64(1), upper=0, domain=MICROSOFT),
     ]
 
 
@@ -323,6 +324,7 @@ def fused_products(net):
     image, matrix, cube = (net.input(net.normal(*shape)) for shape in [(1, 3, 6, 6), (4, 5), (5, 2, 3)])
     conv = [image, net.filter(3, 3, 1, 1), net.normal(3)]
     return [
+        net.GridSample(image, net.input(net.normal(1, 2, 3, 2)), mode="bilinear", domain=MICROSOFT),
         net.FusedConv(*conv, image, activation="Relu", domain=MICROSOFT),
         net.FusedConv(*conv, activation="Clip", activation_params=[-0.5, 0.7], domain=MICROSOFT),
         net.FusedConv(*conv, activation="HardSigmoid", activation_params=[0.3, 0.4], domain=MICROSOFT),
@@ -372,6 +374,48 @@ def fused_attention(net):
     ]
 
 
+def rotary_embeddings(net):
+    x, heads = net.input(net.normal(2, 3, 16)), net.input(net.normal(2, 2, 3, 8))
+    places, tables = net.input(np.int64([[4, 0, 2], [1, 2, 3]])), net.normal(2, 9, 4)
+    some = {"num_heads": 2, "rotary_embedding_dim": 4, "interleaved": 1}
+    return [
+        net.RotaryEmbedding(x, places, *tables, domain=MICROSOFT),
+        net.RotaryEmbedding(heads, net.input(np.int64([5])), *tables, domain=MICROSOFT),
+        net.RotaryEmbedding(x, places, *net.normal(2, 9, 2), domain=MICROSOFT, **some),
+    ]
+
+
+def grouped_attention(net):
+    def layer(batch, length, room, last, total, packed=False, **attrs):
+        widths = [128] if packed else [64, 32, 32]
+        fresh = [*(net.input(net.normal(batch, length, width)) for width in widths), "", ""][:3]
+        past = [net.input(net.normal(batch, 2, room, 16)) for _ in "kv"]
+        sizes = [net.input(np.int32(last)), np.int32(total)]
+        tables = net.normal(2, 12, 8, scale=0.7) if "do_rotary" in attrs else []
+        attrs |= {"num_heads": 4, "kv_num_heads": 2, "domain": MICROSOFT}
+        return several(net, "GroupQueryAttention", 3, *fresh, *past, *sizes, *tables, **attrs)
+
+    return [
+        *layer(2, 5, 0, [4, 4], 5, do_rotary=1),
+        *layer(2, 1, 6, [6, 3], 7, do_rotary=1, rotary_interleaved=1, scale=0.1),
+        *layer(1, 3, 10, [6], 7, packed=True, local_window_size=3, softcap=2.0),
+    ]
+
+
+def quantised_transformer(net):
+    def codes(*shape):
+        return net.random.integers(0, 256, shape, np.uint8)
+
+    ids, flags = net.input(np.int32([[4, 0, 2], [1, 1, 3]])), net.input(np.int32([[1, 1, 0], [1, 0, 0]]))
+    tables = [codes(*shape) for shape in [(5, 8), (4, 8), (2, 8), (8,), (8,)]]
+    steps = [0.011, 0.013, 0.017, 0.007, 0.003, *np.uint8([120, 125, 130, 100, 128])]
+    projection = [net.input(codes(2, 3, 8)), codes(8, 24), net.normal(24), 0.01, 0.005]
+    return [
+        *several(net, "QEmbedLayerNormalization", 2, ids, flags, *tables, flags, *steps, domain=MICROSOFT),
+        net.QAttention(*projection, flags, np.uint8(120), np.uint8(130), num_heads=2, domain=MICROSOFT),
+    ]
+
+
 def quantised_elementwise(net):
     steps, result = [0.0513, np.uint8(120)], [0.0737, np.uint8(100)]
     a, b = (
@@ -382,6 +426,7 @@ def quantised_elementwise(net):
         net.DequantizeLinear(*a, domain=MICROSOFT),
         net.QLinearAdd(*a, *b, *result, domain=MICROSOFT),
         net.QLinearMul(*a, *b, *result, domain=MICROSOFT),
+        net.QLinearWhere(net.input(net.normal(4, 4) > 0), *a, *b, *result, domain=MICROSOFT),
         net.QLinearSigmoid(*a, *result, domain=MICROSOFT),
         net.QLinearSoftmax(*a, 1 / 256, np.uint8(0), axis=1, opset=13, domain=MICROSOFT),
         net.QLinearLeakyRelu(*a, *result, alpha=0.2, domain=MICROSOFT),
@@ -413,6 +458,9 @@ def quantised_products(net):
         fused_products,
         fused_normalisations,
         fused_attention,
+        rotary_embeddings,
+        grouped_attention,
+        quantised_transformer,
         quantised_elementwise,
         quantised_products,
     ],

@@ -1,15 +1,10 @@
 // The com.microsoft operators that ONNX Runtime's optimiser and quantiser leave in a model.
-#include "import/onnx/attention.h"
+#include "import/onnx/microsoft.h"
+
 #include "import/onnx/quantized.h"
 
 namespace omforge::onnx {
 namespace {
-
-Term standard(SourceNode& n, Bytes op_type, Values inputs, std::vector<AttributeProto> attributes = {}) {
-  return n.term(n.import_as(op_type, std::move(inputs), std::move(attributes))[0]);
-}
-
-Term plus_optional(Term x, Value* term) { return term != nullptr ? x + term : x; }
 
 template <OpName op>
 Values as_standard(SourceNode& n) {
@@ -105,65 +100,6 @@ Values embed_layer_norm(SourceNode& n) {
   return {layer_norm(n, "LayerNormalization", {sum, n.input(gamma), n.input(beta)}), lengths, sum};
 }
 
-// Attention.
-
-// A mask is the length of each sequence, or a flag for each key, or one for each query and key.
-Term attend(SourceNode& n, Term queries, Term keys, Term values, Value* mask, Value* bias) {
-  Term scores = plus_optional(attention_scores(n, queries, keys, n.real("scale", 0)), bias);
-  const int64_t batch = queries.size(0);
-  const Term key = n.positions(keys.size(2));
-  if (mask != nullptr) {
-    const Term given = n.term(mask).cast(DType::i64);
-    const int64_t rank = mask->type.rank();
-    support(rank == 2 || rank == 3 || (rank == 1 && given.size(0) == batch), "a mask of {} is not supported",
-            to_string(mask->type.dims));
-    const Term seen =
-        rank == 1
-            ? key.then("Less", given.reshape({batch, 1, 1, 1}))
-            : given.reshape({batch, 1, rank == 3 ? given.size(1) : 1, given.size(-1)}).then("Greater", 0);
-    scores = scores + n.term(n.scalar(0, n.dtype())).where(seen, n.real("mask_filter_value", -10000));
-  }
-  if (n.flag("unidirectional")) {
-    const Term query = n.positions(queries.size(2), 1) + (keys.size(2) - queries.size(2));
-    scores = scores.where(key.then("LessEqual", query), -std::numeric_limits<double>::infinity());
-  }
-  return join_heads(product_by_heads(n, scores.then("SoftmaxV2"), values));
-}
-
-// One product gives the queries, keys and values side by side.
-Values attention(SourceNode& n) {
-  enum Input : size_t { x, weights, bias, mask, past, score_bias };
-  support(n.optional_input(past) == nullptr && !n.flag("do_rotary"),
-          "a past and rotary embeddings are not supported here");
-  const Term all = plus_optional(n.matmul(n.input(x), n.input(weights)), n.optional_input(bias));
-  const Ints widths = n.integers("qkv_hidden_sizes", Ints(3, all.size(-1) / 3));
-  require(widths.size() == 3, "qkv_hidden_sizes needs three entries");
-  std::vector<Term> parts;
-  for (Value* part : n.split(all, -1, widths))
-    parts.push_back(split_heads(n.term(part), n.integer("num_heads")));
-  return {attend(n, parts[0], parts[1], parts[2], n.optional_input(mask), n.optional_input(score_bias))};
-}
-
-Values multi_head_attention(SourceNode& n) {
-  enum Input : size_t { query, key, value, bias, mask, score_bias, past_key, past_value, past_length };
-  support(n.rank() == 3 && n.optional_input(value) != nullptr && n.optional_input(past_length) == nullptr,
-          "packed inputs and a shared past are not supported");
-  const int64_t width = n.sizes()[2];
-  std::vector<Term> parts;
-  for (const size_t slot : {query, key, value}) {
-    Term x = n.in(slot);
-    const int64_t first = width * std::ssize(parts);
-    if (n.optional_input(bias) != nullptr && n.rank(slot) == 3)
-      x = x + n.in(bias).slice(0, {first, first + x.size(2)});
-    x = split_heads(x, n.integer("num_heads"));
-    Value* const past = slot == query ? nullptr : n.optional_input(slot == key ? past_key : past_value);
-    parts.push_back(past != nullptr ? n.term(n.concat({past, x}, 2)) : x);
-  }
-  return {
-      attend(n, parts[query], parts[key], parts[value], n.optional_input(mask), n.optional_input(score_bias)),
-      parts[key], parts[value]};
-}
-
 // Quantised operators. A tensor is followed by its scale and its zero point.
 
 Term real_input(SourceNode& n, size_t slot) {
@@ -200,6 +136,25 @@ Values quantized_concat(SourceNode& n) {
   Values parts;
   for (size_t slot = 2; n.optional_input(slot) != nullptr; slot += 3) parts.push_back(real_input(n, slot));
   return quantized_output(n, standard(n, "Concat", parts), 0, n.dtype(2));
+}
+
+Values quantized_where(SourceNode& n) {
+  const Term chosen = real_input(n, 1);
+  return quantized_output(n, chosen.where(n.input(0), real_input(n, 4)), 7, n.dtype(1));
+}
+
+// The three tables, gamma and beta have their scales from input 8 on, and their zero points from 13 on.
+Values quantized_embed_layer_norm(SourceNode& n) {
+  Values inputs{n.input(0), n.optional_input(1)};
+  for (size_t slot = 2; slot < 7; ++slot) {
+    inputs.push_back(n.optional_input(slot));
+    if (inputs.back() == nullptr) continue;
+    Value* const scale = n.in(slot + 6).reshape({});
+    inputs.back() = dequantized(n.in(slot), scale, parameter(n, slot + 11));
+  }
+  inputs.push_back(n.optional_input(7));
+  SourceNode real = n.with_inputs(inputs);
+  return embed_layer_norm(real);
 }
 
 Values quantized_gemm(SourceNode& n) {
@@ -246,37 +201,35 @@ Values dynamic_quantize_lstm(SourceNode& n) {
   return n.import_as("LSTM", inputs);
 }
 
-constexpr Importer op(Bytes op_type, Values (*import)(SourceNode&)) {
-  return {.op_type = op_type, .import = import, .domain = "com.microsoft"};
-}
-
 constexpr Importer importers[] = {
-    op("Attention", attention),
-    op("BiasGelu", bias_gelu),
-    op("DequantizeLinear", as_standard<"DequantizeLinear">),
-    op("DynamicQuantizeLSTM", dynamic_quantize_lstm),
-    op("DynamicQuantizeMatMul", dynamic_quantize_matmul),
-    op("EmbedLayerNormalization", embed_layer_norm),
-    op("FastGelu", bias_gelu),
-    op("FusedConv", fused_conv),
-    op("FusedGemm", fused_gemm),
-    op("FusedMatMul", fused_matmul),
-    op("Gelu", bias_gelu),
-    op("MatMulIntegerToFloat", matmul_integer_to_float),
-    op("MultiHeadAttention", multi_head_attention),
-    op("QGemm", quantized_gemm),
-    op("QLinearAdd", quantized_binary<"Add">),
-    op("QLinearAveragePool", quantized_unary<"AveragePool">),
-    op("QLinearConcat", quantized_concat),
-    op("QLinearGlobalAveragePool", quantized_unary<"GlobalAveragePool">),
-    op("QLinearLeakyRelu", quantized_unary<"LeakyRelu">),
-    op("QLinearMul", quantized_binary<"Mul">),
-    op("QLinearSigmoid", quantized_unary<"Sigmoid">),
-    op("QLinearSoftmax", quantized_softmax),
-    op("QuantizeLinear", as_standard<"QuantizeLinear">),
-    op("QuickGelu", quick_gelu),
-    op("SkipLayerNormalization", skip_layer_norm),
-    op("SkipSimplifiedLayerNormalization", skip_rms_norm),
+    microsoft("BiasGelu", bias_gelu),
+    microsoft("DequantizeLinear", as_standard<"DequantizeLinear">),
+    microsoft("DynamicQuantizeLSTM", dynamic_quantize_lstm),
+    microsoft("DynamicQuantizeMatMul", dynamic_quantize_matmul),
+    microsoft("EmbedLayerNormalization", embed_layer_norm),
+    microsoft("FastGelu", bias_gelu),
+    microsoft("FusedConv", fused_conv),
+    microsoft("FusedGemm", fused_gemm),
+    microsoft("FusedMatMul", fused_matmul),
+    microsoft("Gelu", bias_gelu),
+    microsoft("GridSample", as_standard<"GridSample">),
+    microsoft("MatMulIntegerToFloat", matmul_integer_to_float),
+    microsoft("QEmbedLayerNormalization", quantized_embed_layer_norm),
+    microsoft("QGemm", quantized_gemm),
+    microsoft("QLinearAdd", quantized_binary<"Add">),
+    microsoft("QLinearAveragePool", quantized_unary<"AveragePool">),
+    microsoft("QLinearConcat", quantized_concat),
+    microsoft("QLinearGlobalAveragePool", quantized_unary<"GlobalAveragePool">),
+    microsoft("QLinearLeakyRelu", quantized_unary<"LeakyRelu">),
+    microsoft("QLinearMul", quantized_binary<"Mul">),
+    microsoft("QLinearSigmoid", quantized_unary<"Sigmoid">),
+    microsoft("QLinearSoftmax", quantized_softmax),
+    microsoft("QLinearWhere", quantized_where),
+    microsoft("QuantizeLinear", as_standard<"QuantizeLinear">),
+    microsoft("QuickGelu", quick_gelu),
+    microsoft("SkipLayerNormalization", skip_layer_norm),
+    microsoft("SkipSimplifiedLayerNormalization", skip_rms_norm),
+    microsoft("Trilu", as_standard<"Trilu">),
     {"SimplifiedLayerNormalization", as_standard<"RMSNormalization">},  // written in the default domain
 };
 

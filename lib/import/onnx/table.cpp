@@ -11,12 +11,18 @@ namespace {
 const std::unordered_multimap<Bytes, const Importer*>& table() {
   static const auto rows = [] {
     std::unordered_multimap<Bytes, const Importer*> result(256);
-    for (const auto family :
-         {ascend_importers,  attention_importers, einsum_importers,  flow_importers,      index_importers,
-          integer_importers, loss_importers,      math_importers,    microsoft_importers, norm_importers,
-          packing_importers, patches_importers,   product_importers, quantized_importers, recurrent_importers,
-          resize_importers,  sample_importers,    search_importers,  sequence_importers,  shape_importers,
-          signal_importers,  window_importers}) {
+    for (const auto family : {ascend_importers,    attention_importers,
+                              einsum_importers,    flow_importers,
+                              index_importers,     integer_importers,
+                              loss_importers,      math_importers,
+                              microsoft_importers, microsoft_attention_importers,
+                              norm_importers,      packing_importers,
+                              patches_importers,   product_importers,
+                              quantized_importers, recurrent_importers,
+                              resize_importers,    sample_importers,
+                              search_importers,    sequence_importers,
+                              shape_importers,     signal_importers,
+                              window_importers}) {
       for (const Importer& importer : family()) result.emplace(importer.op_type, &importer);
     }
     return result;
