@@ -4,6 +4,7 @@
 #include <google/protobuf/dynamic_message.h>
 
 #include "import/fields.h"
+#include "import/tensorflow/wire.h"
 #include "import/text_message.h"
 #include "om/message_json.h"
 #include "support/mapped_file.h"
@@ -34,7 +35,7 @@ class GraphMessage {
 
     const std::optional<Bytes> graph = is_onnx ? find_field(bytes, 7) : bytes;
     if (!graph) fail(Code::no_graph, "it holds no ONNX graph");
-    const bool is_text = !is_onnx && (trim(bytes).starts_with("node") || bytes.starts_with('#'));
+    const bool is_text = !is_onnx && tensorflow::is_text(bytes);
     (is_text ? om::parse_text : om::parse_binary)(*graph, *graph_);
     if (graph_->GetReflection()->FieldSize(*graph_, type->FindFieldByName("node")) == 0)
       fail(Code::unloadable_model, "it holds no operators");

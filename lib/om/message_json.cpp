@@ -198,6 +198,7 @@ void parse_binary(std::string_view bytes, Message& message) {
 
 void parse_text(std::string_view text, Message& message) {
   constexpr int deepest = 100;  // as in binary messages
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   FirstFault fault;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&fault);

@@ -16,11 +16,11 @@ constexpr std::string_view magic = "\x93NUMPY";
 
 std::string type_code(DType dtype) { return fmt::format("{}{}", info(dtype).kind, size_of(dtype)); }
 
-// The header is a Python dict. Returns what follows a key, up to `end`.
-std::string_view field(std::string_view header, std::string_view key, char end) {
+// The header is a Python dict. Returns what follows a key, up to one of the `ends`.
+std::string_view field(std::string_view header, std::string_view key, std::string_view ends) {
   const size_t colon = header.find(':', header.find(key));
   if (colon == std::string_view::npos) return {};
-  return trim(header.substr(colon + 1, header.find(end, colon) - colon - 1));
+  return trim(header.substr(colon + 1, header.find_first_of(ends, colon) - colon - 1));
 }
 
 }  // namespace
@@ -42,14 +42,15 @@ Tensor parse_npy(std::string_view bytes, std::string_view file_name) {
   const std::string_view header = rest.substr(0, header_size);
   rest.remove_prefix(header_size);
 
-  const std::string_view descr = field(header, "descr", ',');  // such as '<f4'
+  const std::string_view descr = field(header, "descr", ",}");  // such as '<f4', or 'f4'
   const auto* type = std::ranges::find_if(dtypes, [&](const DTypeInfo& row) {
-    return descr.size() == 5 && descr.substr(2, 2) == type_code(row.dtype);
+    return (descr.size() == 4 || descr.size() == 5) &&
+           descr.substr(descr.size() - 3, 2) == type_code(row.dtype);
   });
   need(type != std::end(dtypes), fmt::format("has the element type {}, which is not a plain number", descr));
 
   Ints dims;
-  const std::string_view shape = field(header, "shape", ')');
+  const std::string_view shape = field(header, "shape", ")");
   need(shape.starts_with('('), "has no shape");
   for (const std::string_view item : split(shape.substr(1), ',')) {
     const std::string_view digits = trim(item);
@@ -60,7 +61,7 @@ Tensor parse_npy(std::string_view bytes, std::string_view file_name) {
   need(element_count(dims) * type->size <= std::ssize(rest), "is cut short");
 
   Weight values(nullptr, rest.data(), type->dtype, dims);
-  if (field(header, "fortran_order", ',').starts_with("True")) {
+  if (field(header, "fortran_order", ",}").starts_with("True")) {
     Ints reversed(dims.size());
     std::iota(reversed.rbegin(), reversed.rend(), 0);
     values = values.reshaped({dims.rbegin(), dims.rend()}).transposed(reversed);

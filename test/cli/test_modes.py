@@ -198,6 +198,13 @@ def test_a_caffe_model_is_checked(shell, data):
     assert report_in(shell.work / "check_result.json")[1] == {"pool1": 1, "pool2": 1}
 
 
+def test_json_of_a_tensorflow_graph_in_text_from_windows(shell, tmp_path):
+    text = '\ufeffversions { producer: 27 }\r\nnode { name: "x" op: "Placeholder" }\r\n'
+    (tmp_path / "graph.pbtxt").write_bytes(text.encode())
+    graph = to_json(shell, "--mode=1", "--framework=3", f"--om={tmp_path / 'graph.pbtxt'}")
+    assert graph["node"] == [{"name": "x", "op": "Placeholder"}]
+
+
 def test_a_tensorflow_model_is_checked(shell, tmp_path):
     graph = Graph.of(lambda x: tf.nn.relu(tf.tanh(x, "inner"), "last"), floats(2, 3), open_axes=0)
     succeeded(check(shell, "", *graph.save(tmp_path)))

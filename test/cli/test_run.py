@@ -105,6 +105,23 @@ def test_a_raw_file_chooses_its_gear(tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "out/output_0.npy")[0, 0], np.arange(6).reshape(3, 2).T)
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "{'shape': (2, 3), 'fortran_order': True, 'descr': '>f4'}",
+        '{"descr":"f4","shape":(2,3,),"fortran_order":False}',
+    ],
+)
+def test_an_npy_header_of_another_writer(header, tmp_path):
+    net = Network()
+    model = net.save(tmp_path, net.Neg(net.input(net.normal(2, 3))))
+    harness.convert([f"--model={model}", "--framework=5", *harness.ORIGIN.flags], tmp_path / "net")
+    start = b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header.encode()
+    (tmp_path / "x.npy").write_bytes(start + bytes(range(48, 72)))
+    assert run(tmp_path, "net.om", "--input=x.npy").returncode == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "out/output_0.npy"), -np.load(tmp_path / "x.npy"))
+
+
 def test_layers_are_dumped_plain_under_their_source_names(tmp_path):
     net = Network()
     values = [net.Conv(net.input(net.normal(1, 5, 6, 6)), net.filter(19, 5, 3, 3))]
