@@ -34,6 +34,7 @@ sources += files(
   'single_op_file.cpp',
   'single_op_graph.cpp',
   'single_op_route.cpp',
+  'source_names.cpp',
   'study.cpp',
   'summary.cpp',
   'type_flags.cpp',

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <unordered_map>
 
-#include "driver/recorded.h"
+#include "driver/source_names.h"
 #include "exec/observer.h"
 
 namespace omforge {

@@ -4,8 +4,8 @@
 
 #include "core/cast.h"
 #include "driver/flags.h"
+#include "driver/json_file.h"
 #include "om/encode.h"
-#include "support/config_file.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -208,13 +208,8 @@ Json read_list(const std::filesystem::path& path) {
         code, fmt::format("cannot read \"{}\" (--singleop): {}", path.string(), why),
         R"(give a file with a JSON list of entries, each with "op", "input_desc" and "output_desc")");
   };
-  constexpr int deepest = 16;  // copying a value follows its nesting by recursion
-  const auto bounded = [&](int depth, Json::parse_event_t, const Json&) {
-    if (depth > deepest) throw refuse(Code::bad_single_op_json, "it is nested too deep");
-    return true;
-  };
   try {
-    Json list = Json::parse(join(config_lines(path), "\n"), bounded);
+    Json list = read_json(path);
     if (!list.is_array() || list.empty())
       throw refuse(Code::bad_single_op_json, "it is no list of operators");
     return list;

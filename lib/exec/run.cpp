@@ -83,9 +83,17 @@ bool settings_suit(const Graph& gear, std::span<const Tensor> inputs) {
   });
 }
 
+// Rules out most gears without the walk over all their nodes that finds their inputs.
+bool starts_otherwise(const Graph& gear, std::span<const Tensor> inputs) {
+  const Node& first = *gear.begin();
+  const int64_t index = first.is("Data") ? first.attr<int64_t>("index") : -1;
+  return index >= 0 && index < std::ssize(inputs) && !fits(first.output(), inputs[index]);
+}
+
 int64_t gear_for(const Node& gears, std::span<const Tensor> inputs) {
   std::optional<int64_t> nearest;  // whose run will say what is wrong with the settings
   for (int64_t gear = 0; gear < std::ssize(gears.subgraphs); ++gear) {
+    if (starts_otherwise(gears.subgraphs[gear], inputs)) continue;
     if (!std::ranges::equal(gears.subgraphs[gear].inputs(), inputs, fits)) continue;
     if (settings_suit(gears.subgraphs[gear], inputs)) return gear;
     nearest = gear;

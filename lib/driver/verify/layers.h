@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "driver/recorded.h"
+#include "driver/source_names.h"
 #include "driver/verify/closeness.h"
 #include "exec/observer.h"
 
