@@ -5,8 +5,8 @@
 #include <cstdio>
 
 #include "driver/batch/batch.h"
-#include "driver/job.h"
-#include "driver/progress_bar.h"
+#include "driver/job/job.h"
+#include "driver/job/progress_bar.h"
 #include "support/environment.h"
 #include "support/heap.h"
 #include "support/mapped_file.h"

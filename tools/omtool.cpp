@@ -2,11 +2,11 @@
 #include <CLI/CLI.hpp>
 
 #include "driver/diff.h"
-#include "driver/job_files.h"
-#include "driver/options.h"
+#include "driver/flags/options.h"
+#include "driver/job/job_files.h"
 #include "driver/page/page.h"
-#include "driver/run_file.h"
-#include "driver/samples.h"
+#include "driver/run/run_file.h"
+#include "driver/run/samples.h"
 #include "driver/verify/verify.h"
 #include "om/check.h"
 #include "om/inspect.h"

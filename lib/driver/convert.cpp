@@ -1,7 +1,7 @@
 #include "driver/convert.h"
 
-#include "driver/check_report.h"
-#include "driver/modes.h"
+#include "driver/modes/check_report.h"
+#include "driver/modes/modes.h"
 #include "driver/routes.h"
 #include "driver/verify/verified.h"
 

@@ -1,7 +1,7 @@
 // One conversion, from options to a written file.
 #pragma once
 
-#include "driver/options.h"
+#include "driver/flags/options.h"
 #include "driver/report.h"
 
 namespace omforge {

@@ -1,6 +1,6 @@
 #include "driver/diff.h"
 
-#include "driver/recorded.h"
+#include "driver/flags/recorded.h"
 #include "om/constants.h"
 #include "om/members.h"
 #include "om/queries.h"

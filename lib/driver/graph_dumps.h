@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "driver/options.h"
+#include "driver/flags/options.h"
 #include "plan/plan.h"
 
 namespace omforge {

@@ -1,54 +1,18 @@
 sources += files(
-  'aipp_config.cpp',
-  'arguments.cpp',
-  'array_files.cpp',
-  'cache_key.cpp',
-  'check_report.cpp',
-  'compile_cache.cpp',
   'convert.cpp',
-  'custom_dtypes_file.cpp',
-  'depfile.cpp',
   'diff.cpp',
-  'flags.cpp',
-  'fusion_flags.cpp',
-  'gear_flags.cpp',
   'graph_dumps.cpp',
-  'hand_over.cpp',
-  'input_ranges.cpp',
-  'input_shape.cpp',
-  'job.cpp',
-  'job_files.cpp',
-  'modes.cpp',
-  'option_rules.cpp',
-  'options.cpp',
   'own_route.cpp',
-  'progress_bar.cpp',
-  'raw_options.cpp',
-  'recorded.cpp',
   'refit_route.cpp',
   'report.cpp',
-  'run_file.cpp',
-  'run_model.cpp',
-  'run_watchers.cpp',
-  'samples.cpp',
-  'single_op_file.cpp',
-  'single_op_graph.cpp',
-  'single_op_route.cpp',
-  'source_names.cpp',
-  'study.cpp',
-  'summary.cpp',
-  'type_flags.cpp',
-  'ungroup.cpp',
-  'value_rules.cpp',
   'varying.cpp',
-  'vendor_command.cpp',
-  'batch/batch.cpp',
-  'batch/job_list.cpp',
-  'batch/journal.cpp',
-  'batch/progress.cpp',
-  'batch/result.cpp',
-  'batch/runner.cpp',
 )
 
+subdir('batch')
+subdir('flags')
+subdir('handover')
+subdir('job')
+subdir('modes')
 subdir('page')
+subdir('run')
 subdir('verify')

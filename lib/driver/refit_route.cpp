@@ -1,5 +1,5 @@
 #include "device/refit/refit.h"
-#include "driver/recorded.h"
+#include "driver/flags/recorded.h"
 #include "driver/routes.h"
 #include "om/outline.h"
 #include "support/text.h"

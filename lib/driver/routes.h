@@ -1,7 +1,7 @@
 // The ways to make an output. Each takes options that are checked, and files that exist.
 #pragma once
 
-#include "driver/options.h"
+#include "driver/flags/options.h"
 #include "driver/report.h"
 
 namespace omforge {

@@ -1,7 +1,7 @@
 // Our own route for a model whose shapes are not all fixed.
 #pragma once
 
-#include "driver/options.h"
+#include "driver/flags/options.h"
 #include "driver/report.h"
 #include "om/writer.h"
 

@@ -2,8 +2,8 @@
 
 #include <stdexcept>
 
-#include "driver/job.h"
-#include "driver/run_model.h"
+#include "driver/job/job.h"
+#include "driver/run/run_model.h"
 #include "exec/run.h"
 #include "om/inspect.h"
 #include "om/load.h"

@@ -12,8 +12,9 @@ endif
 # is compiled again, and takes the place of the library's. All the rest gets ASan's heap and its checked memcpy.
 parsers = []
 foreach name : [
-  'driver/input_shape', 'import/air/wire', 'import/caffe/weights', 'import/onnx/wire', 'import/tensorflow/wire',
-  'om/container', 'om/records', 'support/config_file', 'support/mapped_file', 'support/text', 'tensor/npy',
+  'driver/flags/input_shape', 'import/air/wire', 'import/caffe/weights', 'import/onnx/wire',
+  'import/tensorflow/wire', 'om/container', 'om/records', 'support/config_file', 'support/mapped_file',
+  'support/text', 'tensor/npy',
 ]
   parsers += meson.project_source_root() / 'lib' / name + '.cpp'
 endforeach

@@ -3,9 +3,9 @@
 
 #include "driver/batch/job_list.h"
 #include "driver/diff.h"
-#include "driver/job.h"
+#include "driver/job/job.h"
 #include "driver/page/page.h"
-#include "driver/run_model.h"
+#include "driver/run/run_model.h"
 #include "fuzz.h"
 #include "om/check.h"
 #include "om/inspect.h"

@@ -1,7 +1,7 @@
 // Many conversions at once, in a few worker processes.
 #pragma once
 
-#include "driver/arguments.h"
+#include "driver/flags/arguments.h"
 #include "driver/messages.h"
 
 namespace omforge {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "driver/job.h"
+#include "driver/job/job.h"
 #include "support/config_file.h"
 #include "support/folders.h"
 #include "support/number.h"

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "driver/job_files.h"
+#include "driver/job/job_files.h"
 
 namespace omforge::batch {
 

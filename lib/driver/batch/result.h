@@ -1,7 +1,7 @@
 // How a job ended. Workers send this to the batch, and the journal keeps it for the next run.
 #pragma once
 
-#include "driver/job.h"
+#include "driver/job/job.h"
 
 namespace omforge::batch {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "driver/flags.h"
+#include "driver/flags/flags.h"
 #include "om/constants.h"
 #include "om/queries.h"
 #include "support/number.h"

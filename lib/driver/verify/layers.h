@@ -4,7 +4,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "driver/source_names.h"
+#include "driver/run/source_names.h"
 #include "driver/verify/closeness.h"
 #include "exec/observer.h"
 

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "driver/vendor_command.h"
+#include "driver/handover/vendor_command.h"
 #include "ops/op.h"
 #include "support/config_file.h"
 

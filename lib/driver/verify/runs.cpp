@@ -1,7 +1,7 @@
 #include "driver/verify/runs.h"
 
-#include "driver/run_model.h"
-#include "driver/ungroup.h"
+#include "driver/run/run_model.h"
+#include "driver/run/ungroup.h"
 #include "driver/verify/seeded.h"
 #include "ops/aipp.h"
 

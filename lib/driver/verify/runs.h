@@ -1,7 +1,7 @@
 // Running a file and its source model on the same inputs.
 #pragma once
 
-#include "driver/array_files.h"
+#include "driver/run/array_files.h"
 #include "driver/verify/layers.h"
 #include "import/source.h"
 #include "om/load.h"

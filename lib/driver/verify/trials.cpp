@@ -1,7 +1,7 @@
 #include "driver/verify/trials.h"
 
 #include "driver/routes.h"
-#include "driver/run_model.h"
+#include "driver/run/run_model.h"
 
 namespace omforge {
 

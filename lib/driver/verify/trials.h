@@ -1,7 +1,7 @@
 // Compiling a model again with other flags, to see which of them make it right.
 #pragma once
 
-#include "driver/options.h"
+#include "driver/flags/options.h"
 #include "driver/verify/closeness.h"
 #include "om/load.h"
 #include "support/temporary.h"

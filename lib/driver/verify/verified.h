@@ -1,7 +1,7 @@
 // A conversion with --verify.
 #pragma once
 
-#include "driver/options.h"
+#include "driver/flags/options.h"
 #include "driver/report.h"
 
 namespace omforge {

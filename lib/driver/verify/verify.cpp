@@ -1,6 +1,6 @@
 #include "driver/verify/verify.h"
 
-#include "driver/recorded.h"
+#include "driver/flags/recorded.h"
 #include "driver/verify/repair.h"
 #include "om/maker.h"
 #include "om/queries.h"

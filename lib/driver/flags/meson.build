@@ -1,0 +1,16 @@
+sources += files(
+  'aipp_config.cpp',
+  'arguments.cpp',
+  'custom_dtypes_file.cpp',
+  'flags.cpp',
+  'fusion_flags.cpp',
+  'gear_flags.cpp',
+  'input_ranges.cpp',
+  'input_shape.cpp',
+  'option_rules.cpp',
+  'options.cpp',
+  'raw_options.cpp',
+  'recorded.cpp',
+  'type_flags.cpp',
+  'value_rules.cpp',
+)
