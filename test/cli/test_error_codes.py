@@ -106,7 +106,7 @@ def test_code(shell, code):
     limit = []
     if code == "E19999":  # too little memory
         net = Network()
-        onnx.save(net.model([net.Identity(np.zeros(1 << 24, np.uint8))]), shell.work / "huge")
+        onnx.save(net.model([net.Identity(np.zeros(64 << 20, np.uint8))]), shell.work / "huge")
         limit = ["prlimit", f"--data={64 << 20}"]
     failed(shell.execute(*limit, harness.OMFORGE, *flags), code)
 
