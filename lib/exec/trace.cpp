@@ -77,7 +77,7 @@ std::vector<Dims> moved(const Node& node) {
   Dims elements{0};  // what padding brings
   Values inputs;
   for (const Value* input : node.inputs()) {
-    if (joins || inputs.empty()) {
+    if (joins || inputs.empty() || (inputs.size() == 2 && node.is("ScatterElements"))) {
       const int64_t first = std::ssize(elements);
       std::ranges::copy(known_dims(*input), std::back_inserter(elements));
       inputs.push_back(
@@ -99,6 +99,7 @@ std::vector<Dims> moved(const Node& node) {
 bool only_moves(const Node& node) {
   constexpr std::string_view names[] = {"ConcatD", "ExpandD",       "GatherElements", "GatherNd",  "GatherV2",
                                         "SplitVD", "StridedSliceD", "TileD",          "TransposeD"};
+  if (node.is("ScatterElements")) return node.attr<std::string>("reduction") == "none";
   return std::ranges::count(names, node.op->name) > 0 || (node.is("PadV3") && node.input(2) == nullptr);
 }
 

@@ -30,7 +30,7 @@ Types infer_grid(const Node& node) {
   const Dims& x = node.input_type(0).dims;
   const Dims& grid = node.input_type(1).dims;
   Type y{image_dtype(node, axes + 2)};
-  if (grid.size() != x.size() || grid.back() != axes || !may_equal(grid[0], x[0]))
+  if (grid.size() != x.size() || !may_equal(grid.back(), axes) || !may_equal(grid[0], x[0]))
     fail(Code::invalid_model, "a grid of {} does not fit an image of {}", to_string(grid), to_string(x));
   grid_settings(node);
   y.dims = {x[0], x[1]};

@@ -2,6 +2,7 @@
 // keeps the places of each varying axis apart.
 #include "passes/bound.h"
 
+#include "exec/trace.h"
 #include "passes/bound/padding.h"
 
 namespace omforge {
@@ -52,7 +53,18 @@ auto form_of(const Node& node) -> Values (*)(Padding&) {
   return elementwise;
 }
 
-void add_stand_ins(Padded& padded, const Node& node) {
+// A size that is data names the tensor which holds it, and a pass may since have replaced that tensor.
+void trace_again(Node& node) {
+  const auto names_data = [](const Value& output) {
+    return output.contents && std::ranges::any_of(*output.contents, &Dim::is_opaque);
+  };
+  if (std::ranges::none_of(node.outputs, names_data)) return;
+  for (Value& output : node.outputs) output.contents.reset();
+  trace_sizes(node);
+}
+
+void add_stand_ins(Padded& padded, Node& node) {
+  trace_again(node);
   Padding p(padded, node);
   Values results;
   if (is_fixed(node)) {
@@ -73,7 +85,7 @@ void add_stand_ins(Padded& padded, const Node& node) {
 }  // namespace
 }  // namespace bound
 
-Graph with_fixed_shapes(const Graph& graph) {
+Graph with_fixed_shapes(Graph& graph) {
   using bound::need;
   for (const Value* input : graph.inputs())
     located(*input->producer, [&] { need(input->type.fixed(), "this input has no fixed size"); });
@@ -82,8 +94,9 @@ Graph with_fixed_shapes(const Graph& graph) {
     need(graph.outputs()[i]->type.fixed(),
          fmt::format("the size of the output \"{}\" depends on the data", tensor.empty() ? node : tensor));
   }
-  bound::Padded padded{.values = std::vector<Value*>(graph.value_count())};
-  for (const Node& node : graph) located(node, [&] { bound::add_stand_ins(padded, node); });
+  // The new values are numbered after the old, so that no size that is data takes the name of another.
+  bound::Padded padded{.graph = graph.adopt({}), .values = Values(graph.value_count())};
+  for (Node& node : graph) located(node, [&] { bound::add_stand_ins(padded, node); });
   padded.graph.output_names = graph.output_names;
   return std::move(padded.graph);
 }

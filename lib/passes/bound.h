@@ -6,7 +6,7 @@
 namespace omforge {
 
 // Gives every tensor room for its largest size. The true sizes become data, which keep the spare elements out
-// of the results. Throws NotFixed, and leaves the graph as it was, if that cannot be done.
-Graph with_fixed_shapes(const Graph& graph);
+// of the results. Throws NotFixed, and leaves the nodes as they were, if that cannot be done.
+Graph with_fixed_shapes(Graph& graph);
 
 }  // namespace omforge

@@ -230,6 +230,25 @@ def image(net, x):
     return net.Reshape(x, ints(0, 2, 4, 4))
 
 
+def rows_of(net, x):
+    """Whole numbers from -6 to 5, at each element."""
+    return net.Sub(net.Mod(net.Cast(net.Mul(x, 32.0), to=7), np.int64(12)), np.int64(6))
+
+
+def index_fill(net, chosen, x):
+    """As PyTorch writes it: the indices are expanded to a shape that is itself scattered."""
+    rows = net.Slice(rows_of(net, chosen), ints(0, 0), ints(1, 1), ints(1, 2))
+    shape = net.ScatterElements(net.Shape(x), ints(0), size(net, rows, 0))
+    return net.ScatterElements(x, net.Expand(rows, shape), net.Expand(2.0, shape))
+
+
+def repeated_size(net, x):
+    """A size that is data, from the second of two nodes that are then merged."""
+    first, second = (net.ArgMax(net.Reshape(x, ints(-1)), keepdims=0) for _ in range(2))
+    steps = net.Range(np.int64(0), net.Min(second, np.int64(150)), np.int64(1))
+    return net.Cast(net.Add(steps, first), to=1)
+
+
 # Each takes two selections of the rows of a tensor, which is [6, 2, 16], and the whole.
 ON_CHOSEN_ROWS = {
     "self-attention": lambda net, a, b, x: attend(net, a, a),
@@ -238,6 +257,10 @@ ON_CHOSEN_ROWS = {
         net, x, a, net.ReduceMax(a, ints(1, 2), keepdims=0)
     ),
     "attention by item": lambda net, a, b, x: attend(net, swapped(net, a), swapped(net, a)),
+    "attention with heads of any size": lambda net, a, b, x: net.MatMul(
+        net.Softmax(net.MatMul(net.Transpose(a, perm=[1, 2, 0]), swapped(net, a))),
+        net.Transpose(b, perm=[1, 2, 0]),
+    ),
     "layer norm": lambda net, a, b, x: net.LayerNormalization(swapped(net, a), net.normal(16)),
     "batch norm": lambda net, a, b, x: net.BatchNormalization(
         net.Transpose(a, perm=[1, 2, 0]), *(net.input(net.normal(16) ** 2 + 1) for _ in range(4))
@@ -255,6 +278,9 @@ ON_CHOSEN_ROWS = {
     "convolution": lambda net, a, b, x: net.MaxPool(
         net.Conv(image(net, a), net.filter(3, 2, 3, 3)), kernel_shape=[2, 2]
     ),
+    "scatter": lambda net, a, b, x: net.ScatterElements(x, rows_of(net, a), a, reduction="add"),
+    "index_fill": lambda net, a, b, x: index_fill(net, a, x),
+    "a size that is computed twice": lambda net, a, b, x: repeated_size(net, a),
     "points": lambda net, a, b, x: net.GridSample(
         net.normal(2, 3, 4, 4), net.Reshape(net.Tanh(swapped(net, a)), ints(0, 0, 8, 2))
     ),

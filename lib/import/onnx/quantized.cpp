@@ -1,5 +1,5 @@
 // Quantising and dequantising. Alone, QuantizeLinear keeps ONNX's exact meaning. With a DequantizeLinear it
-// becomes the chip's pair, which passes/quantize.cpp looks for, and which may round a tie the other way.
+// becomes the chip's pair, which passes/integer_layers.cpp looks for. It may round a tie the other way.
 #include "import/onnx/quantized.h"
 
 #include <cmath>

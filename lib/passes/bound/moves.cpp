@@ -130,22 +130,38 @@ Values gather(Padding& p) { return p.same({p.in(), indices_along(p, constant_int
 Values gather_elements(Padding& p) { return p.same({p.in(), indices_along(p, p.node.attr<int64_t>("dim"))}); }
 Values gather_tuples(Padding& p) { return p.same({p.in(), tuples(p)}); }
 
-// The spare updates go to one more row, which is then cut off.
+// The spare updates go to one more row, which is then cut off. `spare` are the indices of that row.
+Term diverted(Padding& p, Term indices, const Ints& spare) {
+  const Term is_true = p.masked(1, 1).then("Equal", p.masked(1, 0));
+  Value* const row = p.cast(p.ints(spare), indices->type.dtype);
+  return (indices + row).where(indices.then("Less", 0), indices).where(is_true, row);
+}
+
+Values scatter_elements(Padding& p) {
+  Term x = p.in();
+  const int64_t along = axis_in(p.node.attr<int64_t>("axis"), x->type.rank());
+  const Term indices = diverted(p, indices_along(p, along), {x.size(along)});
+  Term updates = p.in(2);
+  for (int64_t axis = 0; axis < x->type.rank(); ++axis) {
+    x = p.resized(x, axis, axis == along ? x.size(axis) + 1 : std::max(x.size(axis), indices.size(axis)));
+    updates = p.resized(updates, axis, indices.size(axis));
+  }
+  return p.same({x, indices, updates});
+}
+
 Values scatter_tuples(Padding& p) {
   const Term x = p.in();
-  const Term indices = tuples(p);
-  const Term is_true = p.masked(1, 1).then("Equal", p.masked(1, 0));
-  Ints spare(indices.size(-1));
+  Ints spare(p.in(1).size(-1));
+  need(!spare.empty(), "its indices name no axis");
   spare[0] = x.size(0);
-  Value* const spare_row = p.cast(p.ints(spare), indices->type.dtype);
-  const Term own = (indices + spare_row).where(indices.then("Less", 0), indices);
+  const Term indices = diverted(p, tuples(p), spare);
   Term updates = p.in(2);
   const int64_t leading = indices->type.rank() - 1;
   for (int64_t axis = 0; axis < updates->type.rank(); ++axis) {
     const int64_t data_axis = axis - leading + std::ssize(spare);
     updates = p.resized(updates, axis, axis < leading ? indices.size(axis) : x.size(data_axis));
   }
-  return p.same({p.resized(x, 0, x.size(0) + 1), own.where(is_true, spare_row), updates});
+  return p.same({p.resized(x, 0, x.size(0) + 1), indices, updates});
 }
 
 constexpr Form forms[] = {
@@ -160,6 +176,7 @@ constexpr Form forms[] = {
     {"PadV3", pad},
     {"Range", range},
     {"Reshape", reshape},
+    {"ScatterElements", scatter_elements},
     {"Shape", shape},
     {"SplitVD", split},
     {"StridedSliceD", slice},

@@ -81,15 +81,16 @@ Values attention(Padding& p) {
   const auto& layout = p.node.attr<std::string>("input_layout");
   const auto operand = [&](size_t slot, const Dim& length) {
     Dims dims = p.dims_in(slot);
-    need(dims.back().known(), "the size of its heads varies");
+    need(dims.back().known() || !layout.ends_with('H'), "its heads lie side by side, and vary in size");
     dims[layout.find('B')] = p.dims_out()[layout.find('B')];
     dims[layout.find('S')] = length;
-    return p.masked(p.stretched(slot, dims), dims, 0, {static_cast<int64_t>(layout.find('S'))});
+    return p.masked(p.stretched(slot, dims), dims, 0);
   };
   const Term queries = operand(0, scores[2]);
   Term bias = p.node.input(3) != nullptr ? p.stretched(3, scores) : p.term(p.scalar_like(0, queries));
   bias = bias.where(p.places(keys.bounds().high).then("Less", p.size(keys)), lowest);
-  const Term y = p.term(p.same({queries, operand(1, keys), operand(2, keys), bias})[0]);
+  const Term key_rows = p.resized(operand(1, keys), queries->type.rank() - 1, queries.size(-1));
+  const Term y = p.term(p.same({queries, key_rows, operand(2, keys), bias})[0]);
   return {keys.bounds().low > 0 ? y : y.where(p.size(keys).then("Greater", 0), 0)};
 }
 
