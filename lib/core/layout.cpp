@@ -10,9 +10,9 @@ constexpr size_t G = Role::G, N = Role::N, C = Role::C, D = Role::D, H = Role::H
 
 // One axis of the stored array: a plain axis, the number of its blocks, or the place inside a block.
 struct Factor {
-  enum Part { none, whole, outer, inner, leading } part = none;
+  enum Part { whole, outer, inner, leading } part = whole;
   size_t role = 0;
-  int64_t block = 0;    // if negative, C0 divided by that much
+  int64_t block = 0;    // a number, c0 or quarter_c0
   bool joined = false;  // to the factor before it, as one dim of the shape
 };
 
@@ -24,12 +24,25 @@ constexpr Factor outer(size_t role, int64_t block) { return {Factor::outer, role
 constexpr Factor inner(size_t role, int64_t block) { return {Factor::inner, role, block}; }
 constexpr Factor times(Factor factor) { return {factor.part, factor.role, factor.block, true}; }
 
-constexpr size_t max_factors = 8;
+constexpr size_t role_of(char letter) {
+  return letter == 'N' ? N : letter == 'C' ? C : letter == 'D' ? D : letter == 'H' ? H : W;
+}
 
 struct FormatInfo {
   Format format;
-  std::string_view name;  // that of a plain format lists its axes
-  Factor factors[max_factors] = {};
+  std::string_view name;
+  bool blocked = false;
+  size_t count = 0;
+  Factor factors[8] = {};
+
+  // A plain format's name lists its axes.
+  constexpr FormatInfo(Format number, std::string_view text) : format(number), name(text) {
+    for (const char letter : format == nd ? "DNC" : name) factors[count++] = whole(role_of(letter));
+  }
+  constexpr FormatInfo(Format number, std::string_view text, std::initializer_list<Factor> list)
+      : format(number), name(text), blocked(true) {
+    for (const Factor& factor : list) factors[count++] = factor;
+  }
 };
 
 // clang-format off
@@ -62,17 +75,19 @@ constexpr FormatInfo formats[] = {
 };
 // clang-format on
 
-const FormatInfo& info(Format format) { return *std::ranges::find(formats, format, &FormatInfo::format); }
+// By a format's number.
+constexpr auto rows = [] {
+  std::array<uint8_t, 256> result{};
+  for (size_t row = 0; row < std::size(formats); ++row)
+    result[static_cast<uint8_t>(formats[row].format)] = row;
+  return result;
+}();
 
-size_t role_of(char letter) {
-  size_t role = 0;
-  while ("GNCDHW"[role] != letter) ++role;
-  return role;
-}
+const FormatInfo& info(Format format) { return formats[rows[static_cast<uint8_t>(format)]]; }
 
 bool is_matrix(Format format) { return format == nd || info(format).factors[0].part == Factor::leading; }
 
-size_t role_of_axis(const Layout& layout, size_t axis, size_t rank) {
+inline size_t role_of_axis(const Layout& layout, size_t axis, size_t rank) {
   if (is_matrix(layout.format)) return axis + 1 == rank ? C : axis + 2 == rank ? N : D;
   if (layout.origin == nd) return axis == 0 ? C : N;  // a matrix as a filter
   const size_t role = role_of(info(layout.origin).name[axis]);
@@ -82,17 +97,14 @@ size_t role_of_axis(const Layout& layout, size_t axis, size_t rank) {
 }  // namespace
 
 // Empty for a number, from a file, that is none of ours.
-std::string_view name_of(Format format) {
-  const auto* found = std::ranges::find(formats, format, &FormatInfo::format);
-  return found == std::end(formats) ? std::string_view() : found->name;
-}
+std::string_view name_of(Format format) { return info(format).format == format ? info(format).name : ""; }
 
 std::optional<Format> find_format(std::string_view name) {
   const auto* found = std::ranges::find(formats, name, &FormatInfo::name);
   return found == std::end(formats) ? std::nullopt : std::optional(found->format);
 }
 
-bool is_blocked(Format format) { return info(format).factors[0].part != Factor::none; }
+bool is_blocked(Format format) { return info(format).blocked; }
 
 bool Storage::suits(const Layout& layout, std::span<const int64_t> dims) {
   if (dims.size() > max_rank || is_blocked(layout.origin) || layout.groups < 1) return false;
@@ -104,8 +116,8 @@ bool Storage::suits(const Layout& layout, std::span<const int64_t> dims) {
   // Every element needs a place of its own.
   const FormatInfo& format = info(layout.format);
   const auto stores = [&](size_t role) {
-    if (!is_blocked(layout.format)) return std::ranges::count(format.name, role, role_of) > 0;
-    return std::ranges::any_of(format.factors, [&](const Factor& f) { return f.part && f.role == role; });
+    return std::any_of(format.factors, format.factors + format.count,
+                       [&](const Factor& f) { return f.role == role; });
   };
   if (layout.groups > 1 && is_blocked(layout.format) && !stores(G)) return false;
   for (size_t axis = 0; axis < dims.size(); ++axis) {
@@ -122,38 +134,32 @@ Storage::Storage(const Layout& layout, std::span<const int64_t> dims) : groups_(
     roles_[axis] = role_of_axis(layout, axis, dims.size());
     extents_[roles_[axis]] *= dims[axis];
   }
-  extents_[N] /= groups_;
+  if (groups_ > 1) extents_[N] /= groups_;
 
   // Neighbouring groups merge until they fill whole blocks of both inputs and outputs.
   const FormatInfo& format = info(layout.format);
   Offsets<Role::count> extents = extents_;
   if (!is_blocked(layout.format)) {
     extents[N] *= groups_;
+    extents[G] = groups_;
   } else if (groups_ > 1) {
     const int64_t filling =
         std::lcm(layout.c0 / std::gcd(extents[C], layout.c0), 16 / std::gcd(extents[N], 16));
     merged_groups_ = std::min(groups_, filling);
     extents[C] *= merged_groups_;
     extents[N] *= merged_groups_;
-  }
-  extents[G] = ceil_div(groups_, merged_groups_);
-
-  Factor factors[max_factors];
-  std::ranges::copy(format.factors, factors);
-  if (layout.format == nd) {
-    std::ranges::copy(std::array{whole(D), whole(N), whole(C)}, factors);
-  } else if (!is_blocked(layout.format)) {
-    std::ranges::transform(format.name, factors, [](char letter) { return whole(role_of(letter)); });
+    extents[G] = ceil_div(groups_, merged_groups_);
   }
 
   // From the innermost factor outwards, so that each stride is known.
   int64_t* const shape_end = std::end(shape_);
   int64_t* shape = shape_end;
   bool join = false;
-  for (auto factor = std::rbegin(factors); factor != std::rend(factors); ++factor) {
-    if (factor->part == Factor::none) continue;
+  for (const Factor* factor = format.factors + format.count; factor-- != format.factors;) {
     Placement& axis = axes_[factor->role];
-    const int64_t block = factor->block < 0 ? layout.c0 / -factor->block : factor->block;
+    const int64_t block = factor->block == c0           ? layout.c0
+                          : factor->block == quarter_c0 ? layout.c0 / 4
+                                                        : factor->block;
     int64_t count = extents[factor->role];
     if (factor->part == Factor::outer) {
       count = ceil_div(count, block);

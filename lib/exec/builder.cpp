@@ -57,9 +57,10 @@ Value* Builder::add(std::string_view op, const Values& inputs, Attrs attrs) {
 }
 
 Value* Builder::constant(Weight weight) {
-  Node& node = add_node(graph_, "Const", name_, {}, {}, before_);
-  Types types;
-  types.push_back(Type::of(weight.dtype(), weight.dims(), weight.layout()));
+  static const Op& op = *find_op("Const");
+  Node& node = graph_.add(op, name_, {}, before_);
+  Types types(1);
+  types[0] = Type::of(weight.dtype(), weight.dims(), weight.layout());
   graph_.set_outputs(node, std::move(types));
   node.weight = std::move(weight);
   return node.output();
@@ -77,6 +78,9 @@ Value* Builder::iota(const Dim& count) {
 Value* Builder::reshape(Value* x, const Sizes& sizes) {
   const Dims& from = x->type.dims;
   if (from == sizes) return x;
+  // Exporters' shape arithmetic is full of these, so they are spared a node that would only be folded.
+  if (x->constant() != nullptr && all_known(sizes) && std::ranges::count(sizes, -1) == 0)
+    return constant(x->constant()->reshaped(values_of(reshaped(from, sizes, /*literal_zero=*/true))));
   const bool literal_zero = std::ranges::count(sizes, 0) > 0;
   Dims target = sizes;
   for (size_t axis = 0; axis < std::min(from.size(), sizes.size()) && !literal_zero; ++axis) {

@@ -20,6 +20,7 @@ int64_t result_bytes(const Node& node) {
 
 bool worth_folding(const Node& node) {
   int64_t growth = result_bytes(node);
+  if (growth <= most_growth) return true;
   const Values& inputs = node.inputs();
   for (const Value* input : std::set(inputs.begin(), inputs.end()))
     growth -= input != nullptr ? input->type.byte_size() : 0;

@@ -50,7 +50,8 @@ Term squeezed(const Term& x, const Ints& axes) {
   Dims kept;
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     const Dim& size = dims[axis];
-    require(!named[axis] || may_equal(size, 1), "cannot squeeze axis {} of {}", axis, to_string(dims));
+    if (named[axis] && !may_equal(size, 1))
+      fail(Code::invalid_model, "cannot squeeze axis {} of {}", axis, to_string(dims));
     if (axes.empty() && !size.known() && size.bounds().low <= 1)
       throw NotFixed(fmt::format(
           "it names no axes, so its rank would depend on {}, which must be fixed, or above 1", size.str()));

@@ -1,7 +1,6 @@
 #include "ir/dim.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "support/text.h"
 
@@ -116,14 +115,10 @@ Dim Dim::opaque(std::string name, Bounds bounds) {
 
 Dim::Terms Dim::terms() const { return known() ? Terms{{{}, value_}} : *terms_; }
 
-int64_t Dim::value() const {
-  if (!known()) throw NotFixed(fmt::format("the size {} must be fixed here", str()));
-  return value_;
-}
+void Dim::throw_not_fixed() const { throw NotFixed(fmt::format("the size {} must be fixed here", str())); }
 
-Bounds Dim::bounds() const {
-  Bounds total{value_, value_};
-  if (known()) return total;
+Bounds Dim::bounds_of_terms() const {
+  Bounds total{0, 0};
   for (const auto& [factors, coefficient] : *terms_) {
     Bounds term{coefficient, coefficient};
     for (const auto& factor : factors) term = product_of(term, factor->bounds);
@@ -152,19 +147,21 @@ std::string Dim::str() const {
   return text;
 }
 
-Dim operator+(const Dim& a, const Dim& b) {
-  if (a.known() && b.known()) return checked_sum(a.value_, b.value_);
-  Dim::Terms sum = a.terms();
-  for (const auto& [factors, coefficient] : b.terms()) sum[factors] = checked_sum(sum[factors], coefficient);
+Dim Dim::plus(const Dim& other) const {
+  if (other == 0) return *this;
+  Terms sum = terms();
+  for (const auto& [factors, coefficient] : other.terms())
+    sum[factors] = checked_sum(sum[factors], coefficient);
   return Dim(std::move(sum));
 }
 
-Dim operator*(const Dim& a, const Dim& b) {
-  if (a.known() && b.known()) return checked_product(a.value_, b.value_);
-  Dim::Terms result;
-  for (const auto& [left, p] : a.terms()) {
-    for (const auto& [right, q] : b.terms()) {
-      Dim::Monomial factors;
+Dim Dim::times(const Dim& other) const {
+  if (*this == 1 || other == 1) return other == 1 ? *this : other;
+  Terms result;
+  const Terms others = other.terms();
+  for (const auto& [left, p] : terms()) {
+    for (const auto& [right, q] : others) {
+      Monomial factors;
       std::ranges::merge(left, right, std::back_inserter(factors), {}, name_of, name_of);
       result[factors] = checked_sum(result[factors], checked_product(p, q));
     }
@@ -202,10 +199,7 @@ Dim operator%(const Dim& a, const Dim& b) {
   return infix(Factor::remainder, a, '%', b, divisor.low >= 0 ? Bounds{0, divisor.high - 1} : Bounds{});
 }
 
-bool operator==(const Dim& a, const Dim& b) {
-  if (a.known() || b.known()) return a.known() == b.known() && a.value_ == b.value_;
-  return a.terms_ == b.terms_ || *a.terms_ == *b.terms_;
-}
+bool Dim::has_terms_of(const Dim& other) const { return *terms_ == *other.terms_; }
 
 bool never_exceeds(const Dim& a, const Dim& b) {
   if (a.bounds().high <= b.bounds().low) return true;
@@ -235,15 +229,23 @@ Dim stretched(const Dim& a, const Dim& b) {
   return of_set(Factor::broadcast, "broadcast", a, b, {std::min(x.low, y.low), std::max(x.high, y.high)});
 }
 
-bool all_known(const Dims& dims) { return std::ranges::all_of(dims, &Dim::known); }
-
 std::vector<int64_t> values_of(const Dims& dims) {
   std::vector<int64_t> values(dims.size());
-  std::ranges::transform(dims, values.begin(), &Dim::value);
+  for (size_t axis = 0; axis < dims.size(); ++axis) values[axis] = dims[axis].value();
   return values;
 }
 
-Dim product(const Dims& dims) { return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies{}); }
+Dim product(const Dims& dims) {
+  int64_t number = 1;
+  Dim rest = 1;  // what is not a number, or would overflow it
+  for (const Dim& dim : dims) {
+    if (int64_t next = 0; dim.known() && !__builtin_mul_overflow(number, dim.value(), &next))
+      number = next;
+    else
+      rest = rest * dim;
+  }
+  return rest * number;
+}
 
 std::string to_string(const Dims& dims) {
   return "[" + join(dims, ",", [](const Dim& dim) { return dim.str(); }) + "]";

@@ -49,21 +49,41 @@ class Dim {
   static Dim opaque(std::string name, Bounds bounds = {0, unlimited});
 
   bool known() const { return terms_ == nullptr; }
-  int64_t value() const;  // throws NotFixed for an expression
-  Bounds bounds() const;
+  // Throws NotFixed for an expression.
+  int64_t value() const {
+    if (!known()) throw_not_fixed();
+    return value_;
+  }
+  Bounds bounds() const { return known() ? Bounds{value_, value_} : bounds_of_terms(); }
   bool is_opaque() const;  // in any part
   Terms terms() const;
   std::string str() const;
 
-  friend Dim operator+(const Dim& a, const Dim& b);
-  friend Dim operator*(const Dim& a, const Dim& b);
+  // Nearly all sizes are plain numbers, so their case is inline.
+  friend Dim operator+(const Dim& a, const Dim& b) {
+    int64_t sum = 0;
+    return a.known() && b.known() && !__builtin_add_overflow(a.value_, b.value_, &sum) ? sum : a.plus(b);
+  }
+  friend Dim operator*(const Dim& a, const Dim& b) {
+    int64_t product = 0;
+    return a.known() && b.known() && !__builtin_mul_overflow(a.value_, b.value_, &product) ? product
+                                                                                           : a.times(b);
+  }
   friend Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
   friend Dim operator/(const Dim& a, const Dim& b);  // rounds down
   friend Dim operator%(const Dim& a, const Dim& b);  // has the sign of b
-  friend bool operator==(const Dim& a, const Dim& b);
+  friend bool operator==(const Dim& a, const Dim& b) {
+    return a.terms_ == b.terms_ ? a.value_ == b.value_ : !a.known() && !b.known() && a.has_terms_of(b);
+  }
 
  private:
   explicit Dim(Terms terms);
+
+  [[noreturn]] void throw_not_fixed() const;
+  Bounds bounds_of_terms() const;
+  Dim plus(const Dim& other) const;
+  Dim times(const Dim& other) const;
+  bool has_terms_of(const Dim& other) const;
 
   int64_t value_ = 0;
   std::shared_ptr<const Terms> terms_;
@@ -115,7 +135,11 @@ inline int64_t usual_size(const Dim& dim) {
   return dim.bounds().high < Dim::unlimited || dim.known() ? dim.bounds().high : 4096;
 }
 
-bool all_known(const Dims& dims);
+inline bool all_known(const Dims& dims) {
+  bool known = true;
+  for (const Dim& dim : dims) known &= dim.known();
+  return known;
+}
 std::vector<int64_t> values_of(const Dims& dims);
 Dim product(const Dims& dims);
 std::string to_string(const Dims& dims);

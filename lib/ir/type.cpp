@@ -16,15 +16,20 @@ Ints Type::sizes() const { return values_of(dims); }
 
 int64_t Type::size() const { return product(dims).value(); }
 
-Ints Type::stored_sizes() const {
-  if (layout.plain()) return sizes();
-  const Storage storage(layout, sizes());
-  return {storage.shape().begin(), storage.shape().end()};
+Storage Type::storage() const {
+  ensure(rank() <= max_rank, "a tensor with a layout has too many axes");
+  int64_t sizes[max_rank] = {};
+  for (size_t axis = 0; axis < dims.size(); ++axis) sizes[axis] = dims[axis].value();
+  return {layout, {sizes, dims.size()}};
 }
 
-int64_t Type::byte_size() const {
-  return (layout.plain() ? size() : Storage(layout, sizes()).elements()) * size_of(dtype);
+Ints Type::stored_sizes() const {
+  if (layout.plain()) return sizes();
+  const Storage stored = storage();
+  return {stored.shape().begin(), stored.shape().end()};
 }
+
+int64_t Type::byte_size() const { return (layout.plain() ? size() : storage().elements()) * size_of(dtype); }
 
 Ints shown_sizes(const Dims& dims) {
   Ints sizes;

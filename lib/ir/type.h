@@ -28,6 +28,7 @@ struct Type {
   // These throw NotFixed unless the type is fixed.
   Ints sizes() const;
   int64_t size() const;
+  Storage storage() const;
   Ints stored_sizes() const;
   int64_t byte_size() const;  // with padding
 

@@ -29,11 +29,12 @@ Dims sizes_of(const Node& node, size_t slot) {
   const std::string_view layout = layouts_of(node).inputs;
   const Dims& dims = node.input_type(slot).dims;
   const auto heads = node.attr<int64_t>("num_heads");
-  require(dims.size() == layout.size(), "{} is not laid out as {}", to_string(dims), layout);
+  if (dims.size() != layout.size())
+    fail(Code::invalid_model, "{} is not laid out as {}", to_string(dims), layout);
   const auto size = [&](char axis) { return dims[layout.find(axis)]; };
   const bool packed = layout.ends_with('H');
-  require(heads > 0 && (packed ? may_equal(size('H') % heads, 0) : size('N') == heads),
-          "{} does not have {} heads", to_string(dims), heads);
+  if (heads <= 0 || (packed ? !may_equal(size('H') % heads, 0) : size('N') != heads))
+    fail(Code::invalid_model, "{} does not have {} heads", to_string(dims), heads);
   return {size('B'), heads, size('S'), packed ? size('H') / heads : size('D')};
 }
 
@@ -50,9 +51,9 @@ Types infer(const Node& node) {
   const Dims v = sizes_of(node, 2);
   if (const Value* bias = node.input(3)) need_short_floats(node, bias->type.dtype);
   const Dims scores = score_dims(node);
-  require(scores.size() == 4 && scores[1] == q[1] && may_equal(q[3], k[3]) && may_equal(scores[3], v[2]),
-          "the query {}, key {}, value {} and scores {} do not fit", to_string(q), to_string(k), to_string(v),
-          to_string(scores));
+  if (scores.size() != 4 || scores[1] != q[1] || !may_equal(q[3], k[3]) || !may_equal(scores[3], v[2]))
+    fail(Code::invalid_model, "the query {}, key {}, value {} and scores {} do not fit", to_string(q),
+         to_string(k), to_string(v), to_string(scores));
   const Dims sizes{broadcast(Dims{scores[0]}, Dims{v[0]})[0], q[1], scores[2], v[3]};
   Type y{dtype};
   for (const char axis : layouts_of(node).result)

@@ -8,6 +8,7 @@
 namespace omforge {
 
 Program::Program() {
+  words_.reserve(64);  // most programs fold a constant or make up a group, and have an instruction or two
   const ProgramHeader header;
   append(&header, sizeof header);
 }
@@ -23,6 +24,12 @@ std::string_view Program::bytes() const {
   return {reinterpret_cast<const char*>(words_.data()), words_.size() * 8};
 }
 
+std::string_view Lowering::without_last_zeros(const void* bytes, size_t size) {
+  std::string_view rest(static_cast<const char*>(bytes), size);
+  while (rest.size() >= 8 && load<uint64_t>(rest.end() - 8) == 0) rest.remove_suffix(8);
+  return rest.substr(0, rest.find_last_not_of('\0') + 1);
+}
+
 void Lowering::emit(uint16_t kernel, const Work& work, std::string_view parameters,
                     const Operands& operands) {
   ensure(operands.size() <= max_operands, "a kernel has too many operands");
@@ -30,10 +37,11 @@ void Lowering::emit(uint16_t kernel, const Work& work, std::string_view paramete
   const Instruction instruction{kernel, static_cast<uint16_t>(operands.size()),
                                 static_cast<uint32_t>(round_up(std::ssize(parameters), 8)), work};
   program_.append(&instruction, sizeof instruction);
-  for (const Value* operand : operands) {
-    const Address address = operand == nullptr ? Address{} : address_of_(*operand);
-    program_.append(&address, sizeof address);
+  Address addresses[max_operands];
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i] != nullptr) addresses[i] = address_of_(*operands[i]);
   }
+  program_.append(addresses, operands.size() * sizeof(Address));
   program_.append(parameters.data(), parameters.size());
   Program::Needs& needs = program_.needs_;
   needs.scratch_bytes = std::max(needs.scratch_bytes, work.scratch_bytes);
@@ -69,9 +77,9 @@ void Lowering::graph(const Graph& graph) {
     });
   };
   // Without jumps an instruction is the same anywhere, so a large graph is lowered in pieces, on all cores.
-  constexpr int64_t piece_size = 2048;
+  constexpr int64_t piece_size = 64;
   std::vector<const Node*> nodes;
-  if (std::ssize(graph) > 2 * piece_size && !after_node) {
+  if (std::ssize(graph) > 4 * piece_size && !after_node) {
     for (const Node& node : graph) nodes.push_back(&node);
   }
   if (nodes.empty() ||
@@ -89,6 +97,9 @@ void Lowering::graph(const Graph& graph) {
     for (int64_t i = piece * piece_size; i < std::min((piece + 1) * piece_size, std::ssize(nodes)); ++i)
       lower(*nodes[i], out);
   });
+  size_t words = program_.words_.size();
+  for (const Program& piece : pieces) words += piece.words_.size();
+  if (words > 2 * program_.words_.capacity()) program_.words_.reserve(words);
   Program::Needs& needs = program_.needs_;
   for (const Program& piece : pieces) {
     program_.append(piece.instructions().data(), piece.instructions().size());
@@ -111,17 +122,18 @@ void Lowering::land(Label jump) {
 }
 
 std::vector<Placement> placements(const Type& type) {
-  const Ints sizes = type.sizes();
-  std::vector<Placement> result;
+  std::vector<Placement> result(type.rank(), {1});
+  const auto follow_on = [&](size_t axis) {
+    result[axis - 1].stride = result[axis].stride * type.dims[axis].value();
+  };
   if (type.layout.plain()) {
-    for (const int64_t stride : contiguous_strides(sizes)) result.push_back({stride});
+    for (size_t axis = result.size(); axis-- > 1;) follow_on(axis);
     return result;
   }
-  const Storage storage(type.layout, sizes);
-  for (size_t axis = 0; axis < sizes.size(); ++axis) result.push_back(storage.axis(storage.role(axis)));
-  for (size_t axis = sizes.size(); axis-- > 1;) {  // a matrix's leading axes share one role
-    if (storage.role(axis - 1) == storage.role(axis))
-      result[axis - 1].stride = result[axis].stride * sizes[axis];
+  const Storage storage = type.storage();
+  for (size_t axis = 0; axis < result.size(); ++axis) result[axis] = storage.axis(storage.role(axis));
+  for (size_t axis = result.size(); axis-- > 1;) {  // a matrix's leading axes share one role
+    if (storage.role(axis - 1) == storage.role(axis)) follow_on(axis);
   }
   return result;
 }

@@ -50,9 +50,7 @@ class Lowering {
     // so kernels put their small members first.
     __builtin_clear_padding(&kernel);
 #endif
-    const std::string_view bytes(reinterpret_cast<const char*>(&kernel), sizeof kernel);
-    emit(AllKernels::number_of<Kernel>, kernel.work(), bytes.substr(0, bytes.find_last_not_of('\0') + 1),
-         operands);
+    emit(AllKernels::number_of<Kernel>, kernel.work(), without_last_zeros(&kernel, sizeof kernel), operands);
   }
 
   void emit(uint16_t kernel, const Work& work, std::string_view parameters, const Operands& operands);
@@ -82,6 +80,8 @@ class Lowering {
   double& cost() { return program_.needs_.cost; }
 
  private:
+  static std::string_view without_last_zeros(const void* bytes, size_t size);
+
   Program& program_;
   AddressOf address_of_;
 };

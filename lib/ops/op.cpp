@@ -1,5 +1,6 @@
 #include "ops/op.h"
 
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -12,12 +13,12 @@ namespace {
 // A signature is parsed when it is first needed: a run uses few of them.
 struct Entry {
   Op op{};
-  std::once_flag parsed;
+  std::atomic<bool> parsed = false;
 };
 
 std::unordered_map<std::string_view, Entry>& table() {
   static auto entries = [] {
-    std::unordered_map<std::string_view, Entry> result;
+    std::unordered_map<std::string_view, Entry> result(256);
     for (const auto family : {aipp_ops, attention_ops, control_ops, cube_ops, elementwise_ops, graph_ops,
                               group_ops, image_ops, index_ops, move_ops, norm_ops, pool_ops, quantize_ops,
                               recurrent_ops, reduce_ops, sample_ops, sizes_ops, suppress_ops}) {
@@ -46,8 +47,12 @@ void check_inputs(const Node& node) {
 const Op* find_op(std::string_view name) {
   const auto found = table().find(name);
   if (found == table().end()) return nullptr;
-  Op& op = found->second.op;
-  std::call_once(found->second.parsed, [&] { op = {Signature::parse(op.def->signature), op.def}; });
+  auto& [op, parsed] = found->second;
+  if (parsed) return &op;
+  static constinit std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (!parsed) op = {Signature::parse(op.def->signature), op.def};
+  parsed = true;
   return &op;
 }
 
@@ -96,10 +101,11 @@ Types with_symbols(const Node& node, Types types) {
 }
 
 bool is_fixed(const Node& node) {
-  const auto has_fixed_type = [](const Value* value) { return value == nullptr || value->type.fixed(); };
-  return def_of(node).lower != nullptr && std::ranges::all_of(node.inputs(), has_fixed_type) &&
-         std::ranges::all_of(node.outputs, &Type::fixed, &Value::type) &&
-         std::ranges::all_of(node.subgraphs, [](const Graph& subgraph) { return is_fixed(subgraph); });
+  bool fixed = def_of(node).lower != nullptr;
+  for (const Value* input : node.inputs()) fixed &= input == nullptr || input->type.fixed();
+  for (const Value& output : node.outputs) fixed &= output.type.fixed();
+  for (const Graph& subgraph : node.subgraphs) fixed &= is_fixed(subgraph);
+  return fixed;
 }
 
 bool is_fixed(const Graph& graph) {

@@ -25,14 +25,16 @@ Ints order_between(Format from, Format to) {
 }  // namespace
 
 bool same_bytes(const Type& a, const Type& b) {
-  if (a.dtype != b.dtype || a.dims != b.dims || a.byte_size() != b.byte_size()) return false;
+  if (a.dtype != b.dtype || a.dims != b.dims) return false;
+  const int64_t bytes = a.size() * size_of(a.dtype);
+  if (a.byte_size() != bytes || b.byte_size() != bytes) return false;  // padding would have to be cleared
   const std::vector<Placement> in_a = placements(a), in_b = placements(b);
   for (int64_t axis = 0; axis < a.rank(); ++axis) {
     for (const int64_t index : {int64_t{1}, in_a[axis].block, in_b[axis].block}) {
       if (index < a.dims[axis].value() && in_a[axis].at(index) != in_b[axis].at(index)) return false;
     }
   }
-  return a.byte_size() == a.size() * size_of(a.dtype);  // padding would have to be cleared
+  return true;
 }
 
 std::optional<Layout> transposed_layout(const Layout& layout, const Ints& order, bool backwards) {

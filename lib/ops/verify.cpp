@@ -18,9 +18,18 @@ void verify_edges(const Node& node, std::vector<int64_t>& unseen_uses) {
   }
 }
 
+// Such a weight has checked all that its node would be checked for.
+bool has_type_of_weight(const Node& node) {
+  if (!node.weight || node.outputs.size() != 1 || !node.inputs().empty()) return false;
+  const Type& type = node.output()->type;
+  const auto is_same = [](const Dim& dim, int64_t size) { return dim == size; };
+  return node.weight->dtype() == type.dtype && node.weight->layout() == type.layout &&
+         std::ranges::equal(type.dims, node.weight->dims(), is_same);
+}
+
 // Where sizes vary, the rule is applied again when they are known.
 void verify_types(const Node& node) {
-  if (!is_fixed(node)) return;
+  if (has_type_of_weight(node) || !is_fixed(node)) return;
   const Types inferred = infer_types(node);
   require(inferred.size() == node.outputs.size(), "it has {} outputs, not {}", node.outputs.size(),
           inferred.size());

@@ -29,6 +29,10 @@ Error::Error(Code code, std::string what, std::string fix)
       what_(std::move(what)),
       fix_(fix.empty() ? std::string(usual_fix(code)) : std::move(fix)) {}
 
+void throw_error(Code code, fmt::string_view text, fmt::format_args args) {
+  throw Error(code, fmt::vformat(text, args));
+}
+
 Error current_error() {
   try {
     throw;

@@ -104,21 +104,27 @@ class Error : public std::exception {
 // Inside a handler: whatever was thrown, as an Error.
 Error current_error();
 
+// Out of line, so that a check costs its caller a test and a jump.
+[[noreturn, gnu::cold]] void throw_error(Code code, fmt::string_view text, fmt::format_args args);
+
 template <class... Args>
-[[noreturn]] void fail(Code code, fmt::format_string<Args...> text, Args&&... args) {
-  throw Error(code, fmt::vformat(text, fmt::make_format_args(args...)));
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Code code, fmt::format_string<const Args&...> text,
+                                                 const Args&... args) {
+  throw_error(code, text, fmt::make_format_args(args...));
 }
 
 // Refuses a model that breaks its format's rules.
 template <class... Args>
-void require(bool holds, fmt::format_string<Args...> text, Args&&... args) {
-  if (!holds) throw Error(Code::invalid_model, fmt::vformat(text, fmt::make_format_args(args...)));
+[[gnu::always_inline]] inline void require(bool holds, fmt::format_string<const Args&...> text,
+                                           const Args&... args) {
+  if (!holds) fail(Code::invalid_model, text, args...);
 }
 
 // Refuses a valid model that needs something omforge lacks.
 template <class... Args>
-void support(bool holds, fmt::format_string<Args...> text, Args&&... args) {
-  if (!holds) throw Error(Code::unsupported_operator, fmt::vformat(text, fmt::make_format_args(args...)));
+[[gnu::always_inline]] inline void support(bool holds, fmt::format_string<const Args&...> text,
+                                           const Args&... args) {
+  if (!holds) fail(Code::unsupported_operator, text, args...);
 }
 
 // For what can only be omforge's own fault.

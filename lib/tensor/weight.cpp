@@ -166,6 +166,11 @@ Weight Weight::laid_out(const Layout& layout) const {
 }
 
 float Weight::write(Range elements, std::byte* to) const {
+  if (layout_.plain() && contiguous() && !factors_) {
+    const Copy run{
+        dtype_, stored_, {.start = {0, elements.begin}, .depth = 1, .loops = {{elements.size(), {1, 1}}}}};
+    return run(to, data_.get());
+  }
   const float* factors = factors_ ? factors_->data() : nullptr;
   const Copy base{dtype_, stored_, {.start = {-elements.begin}}};
   float peak = 0;
@@ -211,7 +216,10 @@ double Weight::at(int64_t index) const {
 template <class T>
 std::vector<T> Weight::values() const {
   std::vector<T> result(size());
-  copy(result.data(), {bytes().get(), dtype_}, {{size(), {1}, {1}}});
+  if (dtype_ == dtype_of<T>)
+    std::copy_n(bytes().get(), result.size() * sizeof(T), reinterpret_cast<std::byte*>(result.data()));
+  else
+    copy(result.data(), {bytes().get(), dtype_}, {{size(), {1}, {1}}});
   return result;
 }
 

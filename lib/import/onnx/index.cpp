@@ -13,8 +13,8 @@ Values gather(SourceNode& n) {
   const Ints indices = fixed->ints();
   const int64_t longest = sizes[axis].bounds().high;
   for (const int64_t index : indices) {
-    require(index >= -longest && index < longest, "the index {} is outside an axis of {}", index,
-            sizes[axis].str());
+    if (index < -longest || index >= longest)
+      fail(Code::invalid_model, "the index {} is outside an axis of {}", index, sizes[axis].str());
   }
   if (n.rank(1) > 0 || !sizes[axis].known()) return {n.gather(n.input(), n.input(1), axis)};
   const int64_t index = indices[0] < 0 ? indices[0] + longest : indices[0];

@@ -61,8 +61,9 @@ struct Geometry {
 
 Geometry filter_geometry(SourceNode& n) {
   const Ints filter = n.sizes(1);
-  require(n.rank(1) == n.rank() && n.rank() >= 3, "a filter of {} does not fit an input of {}",
-          to_string(filter), to_string(n.shape()));
+  if (n.rank(1) != n.rank() || n.rank() < 3)
+    fail(Code::invalid_model, "a filter of {} does not fit an input of {}", to_string(filter),
+         to_string(n.shape()));
   return {n, {filter.begin() + 2, filter.end()}};
 }
 
