@@ -2,6 +2,7 @@ test_sources = files(
   'main.cpp',
   'core/copy_test.cpp',
   'core/maths_test.cpp',
+  'core/tally_test.cpp',
   'driver/verify_test.cpp',
   'import/operators_page_test.cpp',
   'ir/dim_test.cpp',

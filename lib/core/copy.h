@@ -19,7 +19,7 @@ struct Copy {
 
   // With `factors`, each element is multiplied in float32 on the way. An 8-bit integer first loses its entry
   // in `zeros`, which lie as the factors do. Where that or a cast between float16 and float32 happens,
-  // returns the largest magnitude before rounding.
+  // returns the largest magnitude before rounding, which may count short gaps between the elements read.
   float operator()(void* destination, const void* source, const float* factors = nullptr,
                    const float* zeros = nullptr) const;
 

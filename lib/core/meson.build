@@ -1,5 +1,5 @@
 core_sources = files(
-  'aipp.cpp', 'attention.cpp',
+  'aipp.cpp', 'attention.cpp', 'bands.cpp',
   'group.cpp',
   'quantize.cpp',
   'control.cpp', 'copy.cpp', 'copy_loops.cpp', 'cube.cpp', 'elementwise.cpp', 'image.cpp', 'index.cpp', 'launch.cpp',
@@ -18,7 +18,7 @@ endif
 
 # With a sanitizer's checks, -O3 takes minutes. Tracing the comparisons of numbers only slows the fuzzer.
 sanitizer_args = sanitized ? ['-O1', '-fno-sanitize-coverage=trace-cmp'] : []
-core = static_library('core', core_sources, 'dispatch.cpp',
+core = static_library('core', core_sources, 'dispatch.cpp', 'tally.cpp',
   include_directories: lib_includes, dependencies: header_libraries,
   cpp_args: core_args + vector_args + sanitizer_args)
 
