@@ -9,6 +9,7 @@ sources += files(
   'open.cpp',
   'source_json.cpp',
   'source_nodes.cpp',
+  'spent_constants.cpp',
   'text_message.cpp',
   'onnx/ascend.cpp',
   'onnx/attention.cpp',

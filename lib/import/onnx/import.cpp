@@ -44,12 +44,9 @@ void add_inputs(Scope& scope, const GraphProto& proto, std::span<const InputShap
       resolve_inputs(declared, shapes, [&](Bytes name) { return scope.mentions(name); });
   Graph& graph = *scope.context().graph;
   for (size_t i = 0; i < declared.size(); ++i) {
-    Node& node = add_node(graph, "Data", declared[i].name, {}, {{"index", static_cast<int64_t>(i)}});
-    located(node, [&] {
-      graph.set_outputs(node, {Type::of(dtypes[i], sizes[i])});
-      infer_types(node);
-      scope.bind(node.name, node.output());
-    });
+    Value* const input =
+        add_input(graph, declared[i].name, Type::of(dtypes[i], sizes[i]), static_cast<int64_t>(i));
+    located(*input->producer, [&] { scope.bind(input->producer->name, input); });
   }
 }
 
@@ -59,6 +56,7 @@ Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<
   Context context{model, tensors, &graph, custom};
   Scope scope(context, *model.graph);
   add_inputs(scope, *model.graph, shapes);
+  scope.drop_spent_constants();
   const Values outputs = scope.run();
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
     const Bytes name = model.graph->outputs[slot].name;

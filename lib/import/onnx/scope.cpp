@@ -21,20 +21,44 @@ Scope::Scope(Context& context, const GraphProto& proto, Setting setting)
   require(setting_.depth <= most_nesting,
           "functions and subgraphs are nested more than {} deep, or call themselves", most_nesting);
   if (setting_.depth > 0) context.count_work(1 + std::ssize(proto.nodes));
-  for (const TensorProto& tensor : proto.initializers) names_[tensor.name].initializer = &tensor;
   node_names_ = node_names(proto, setting_.prefix);
-  for (int64_t index = 0; index < std::ssize(proto.nodes); ++index) {
-    const NodeProto& node = proto.nodes[index];
-    for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
-      if (node.outputs[slot].empty()) continue;
-      Named& named = names_[node.outputs[slot]];
-      require(named.producer < 0, "two nodes give the tensor \"{}\"", node.outputs[slot]);
-      named = {.producer = index, .slot = static_cast<int64_t>(slot)};
-    }
-  }
+  resolve_names();
   order_ = needed_nodes();
   if (context.root == nullptr) context.root = this;
   refuse_unknown_operators();
+}
+
+void Scope::resolve_names() {
+  for (const TensorProto& tensor : proto_.initializers) names_[tensor.name].initializer = &tensor;
+  first_ports_.reserve(proto_.nodes.size() + 1);
+  first_ports_.push_back(0);
+  for (const NodeProto& node : proto_.nodes)
+    first_ports_.push_back(first_ports_.back() + node.outputs.size() + node.inputs.size() +
+                           node.captures.size());
+  ports_.resize(first_ports_.back());
+
+  for (int64_t index = 0; index < std::ssize(proto_.nodes); ++index) {
+    const NodeProto& node = proto_.nodes[index];
+    for (int64_t slot = 0; slot < std::ssize(node.outputs); ++slot) {
+      if (node.outputs[slot].empty()) continue;
+      Named& named = names_[node.outputs[slot]];
+      require(named.producer < 0, "two nodes give the tensor \"{}\"", node.outputs[slot]);
+      named = {.producer = index, .slot = slot};
+      ports_[first_ports_[index] + slot] = &named;
+    }
+  }
+  const auto count_reader = [&](Bytes name) {
+    Named* const named = name.empty() ? nullptr : find(name);
+    if (named != nullptr) ++named->readers;
+    return named;
+  };
+  size_t port = 0;
+  for (const NodeProto& node : proto_.nodes) {
+    port += node.outputs.size();
+    for (const Bytes name : node.inputs) ports_[port++] = count_reader(name);
+    for (const Bytes name : node.captures) ports_[port++] = count_reader(name);
+  }
+  for (const ValueInfoProto& output : proto_.outputs) count_reader(output.name);
 }
 
 Scope Scope::of_subgraph(Scope& outer, const GraphProto& proto, const std::string& node_name) {
@@ -71,16 +95,10 @@ Values Scope::run(const Values& arguments) {
 
 Values Scope::run() {
   for (const int64_t index : order_) {
-    const NodeProto& node = proto_.nodes[index];
     try {
-      const Values results = std::ranges::all_of(node.attributes, &Bytes::empty, &AttributeProto::reference)
-                                 ? import_node(node, node_names_[index])
-                                 : import_node(with_call_attributes(node), node_names_[index]);
-      for (size_t slot = 0; slot < std::min(results.size(), node.outputs.size()); ++slot) {
-        if (!node.outputs[slot].empty()) names_[node.outputs[slot]].value = results[slot];
-      }
+      add_node(index);
     } catch (Error& error) {
-      error.locate(fmt::format("node \"{}\" ({})", node_names_[index], node.op_type));
+      error.locate(fmt::format("node \"{}\" ({})", node_names_[index], proto_.nodes[index].op_type));
       throw;
     }
   }
@@ -92,9 +110,39 @@ Values Scope::run() {
   return outputs;
 }
 
-int64_t Scope::producer_of(Bytes name) const {
+void Scope::add_node(int64_t index) {
+  const NodeProto& node = proto_.nodes[index];
+  const std::span<Named*> ports =
+      std::span(ports_).first(first_ports_[index + 1]).subspan(first_ports_[index]);
+  const size_t value_count = context_.graph->value_count();
+  Values inputs(node.inputs.size());
+  for (size_t slot = 0; slot < inputs.size(); ++slot) {
+    const Bytes name = node.inputs[slot];
+    Named* const named = ports[node.outputs.size() + slot];
+    if (!name.empty()) inputs[slot] = named != nullptr ? value_of(name, *named) : value(name);
+  }
+  const auto is_given = [](const AttributeProto& attribute) { return attribute.reference.empty(); };
+  const Values results = std::ranges::all_of(node.attributes, is_given)
+                             ? import_node(node, node_names_[index], std::move(inputs))
+                             : import_node(with_call_attributes(node), node_names_[index], std::move(inputs));
+  for (size_t slot = 0; slot < std::min(results.size(), node.outputs.size()); ++slot) {
+    if (ports[slot] != nullptr) give(*ports[slot], results[slot]);
+  }
+  if (!spent_ || !context_.containers.empty()) return;  // a sequence holds values that have no names
+  for (const Named* named : ports.subspan(node.outputs.size())) {
+    if (named != nullptr) spent_->release(named->value);
+  }
+  spent_->sweep(value_count);
+}
+
+void Scope::give(Named& named, Value* value) {
+  named.value = value;
+  if (spent_) spent_->expect(value, named.readers);
+}
+
+Scope::Named* Scope::find(Bytes name) {
   const auto found = names_.find(name);
-  return found == names_.end() ? -1 : found->second.producer;
+  return found != names_.end() ? &found->second : nullptr;
 }
 
 const FunctionProto* Scope::function_for(const NodeProto& node) const {
@@ -103,27 +151,24 @@ const FunctionProto* Scope::function_for(const NodeProto& node) const {
 }
 
 // The nodes that the outputs depend on: in the file's order if that works, else in one that does.
-Ints Scope::needed_nodes() const {
+Ints Scope::needed_nodes() {
   enum State : uint8_t { unseen, open, done };
   std::vector<State> states(proto_.nodes.size());
-  std::vector<std::pair<int64_t, size_t>> path;  // a node, and the next of its inputs and captures to follow
+  std::vector<std::pair<int64_t, size_t>> path;  // a node, and the next of its ports to follow
   Ints order;
   bool sorted = true;
+  const auto producer_of = [](const Named* named) { return named != nullptr ? named->producer : -1; };
   const auto reach = [&](int64_t node) {
     if (node < 0 || states[node] == done) return;
     require(states[node] == unseen, "the graph has a cycle through the node \"{}\"", node_names_[node]);
     states[node] = open;
-    path.emplace_back(node, 0);
+    path.emplace_back(node, first_ports_[node] + proto_.nodes[node].outputs.size());
   };
   for (const ValueInfoProto& output : proto_.outputs) {
-    for (reach(producer_of(output.name)); !path.empty();) {
+    for (reach(producer_of(find(output.name))); !path.empty();) {
       const int64_t node = path.back().first;
-      const size_t next = path.back().second++;
-      const std::vector<Bytes>& inputs = proto_.nodes[node].inputs;
-      const std::vector<Bytes>& captures = proto_.nodes[node].captures;
-      if (next < inputs.size() + captures.size()) {
-        const int64_t producer =
-            producer_of(next < inputs.size() ? inputs[next] : captures[next - inputs.size()]);
+      if (const size_t port = path.back().second++; port < first_ports_[node + 1]) {
+        const int64_t producer = producer_of(ports_[port]);
         sorted &= producer < node;
         reach(producer);
       } else {
@@ -133,7 +178,11 @@ Ints Scope::needed_nodes() const {
       }
     }
   }
-  if (sorted) std::ranges::sort(order);
+  if (!sorted) return order;
+  order.clear();
+  for (int64_t node = 0; node < std::ssize(states); ++node) {
+    if (states[node] == done) order.push_back(node);
+  }
   return order;
 }
 
@@ -171,13 +220,16 @@ void Scope::refuse_unknown_operators() const {
 }
 
 Value* Scope::value(Bytes name) {
-  const auto found = names_.find(name);
-  if (found == names_.end() && setting_.outer != nullptr) return setting_.outer->value(name);
-  require(found != names_.end(), "nothing gives the tensor \"{}\"", name);
-  Named& named = found->second;
+  Named* const named = find(name);
+  if (named == nullptr && setting_.outer != nullptr) return setting_.outer->value(name);
+  require(named != nullptr, "nothing gives the tensor \"{}\"", name);
+  return value_of(name, *named);
+}
+
+Value* Scope::value_of(Bytes name, Named& named) {
   if (named.value == nullptr && named.initializer != nullptr)
-    named.value =
-        Builder(*context_.graph, std::string(name)).constant(context_.tensors.weight(*named.initializer));
+    give(named,
+         Builder(*context_.graph, std::string(name)).constant(context_.tensors.weight(*named.initializer)));
   if (named.value != nullptr || named.producer < 0) return named.value;
   fail(Code::unsupported_operator, "\"{}\" is output {} of a {}, which is not supported", name, named.slot,
        proto_.nodes[named.producer].op_type);
@@ -208,9 +260,7 @@ Values Scope::call(const FunctionProto& function, const NodeProto& node, const s
   return Scope(context_, function.body, std::move(setting)).run(inputs);
 }
 
-Values Scope::import_node(const NodeProto& node, const std::string& name) {
-  Values inputs;
-  for (const Bytes input : node.inputs) inputs.push_back(input.empty() ? nullptr : value(input));
+Values Scope::import_node(const NodeProto& node, const std::string& name, Values inputs) {
   if (has_expansion(node)) {
     if (Values results = expand(node, name, inputs); !results.empty()) return results;
   }

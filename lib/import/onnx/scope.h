@@ -5,7 +5,7 @@
 
 #include "import/custom.h"
 #include "import/onnx/tensors.h"
-#include "ir/graph.h"
+#include "import/spent_constants.h"
 
 namespace omforge::onnx {
 
@@ -43,6 +43,9 @@ class Scope {
   // Gives a name of the outer scope another value here.
   void stand_in(Bytes name, Value* value) { names_.try_emplace(name, Named{.value = value}); }
 
+  // For the model's own graph, whose inputs are not constants.
+  void drop_spent_constants() { spent_.emplace(*context_.graph); }
+
   // Adds the nodes that the outputs need, and gives the outputs.
   Values run();
   Values run(const Values& arguments);
@@ -61,29 +64,39 @@ class Scope {
   struct Named {
     int64_t producer = -1;
     int64_t slot = 0;
+    int64_t readers = 0;
     const TensorProto* initializer = nullptr;
     Value* value = nullptr;  // stays null for an argument that a call leaves out
   };
 
   Scope(Context& context, const GraphProto& proto, Setting setting);
 
-  int64_t producer_of(Bytes name) const;
+  Named* find(Bytes name);  // null if this scope has no such tensor
+  void resolve_names();
+  Value* value_of(Bytes name, Named& named);
+  void add_node(int64_t index);
+  void give(Named& named, Value* value);
   const FunctionProto* function_for(const NodeProto& node) const;
-  Ints needed_nodes() const;
+  Ints needed_nodes();
   void refuse_unknown_operators() const;  // those of this scope, but it lists the whole model's
   NodeProto with_call_attributes(NodeProto node) const;
   Values call(const FunctionProto& function, const NodeProto& node, const std::string& name,
               const Values& inputs);
   bool has_expansion(const NodeProto& node) const;
   Values expand(const NodeProto& node, const std::string& name, const Values& inputs);
-  Values import_node(const NodeProto& node, const std::string& name);
+  Values import_node(const NodeProto& node, const std::string& name, Values inputs);
 
   Context& context_;
   const GraphProto& proto_;
   Setting setting_;
   std::unordered_map<Bytes, Named> names_;  // of tensors
+  // So that a name is looked up once where it stands. Each node has its outputs, inputs and captures here,
+  // null for those that no node or initializer of this scope gives.
+  std::vector<Named*> ports_;
+  std::vector<size_t> first_ports_;
   std::vector<std::string> node_names_;
   Ints order_;
+  std::optional<SpentConstants> spent_;
 };
 
 }  // namespace omforge::onnx

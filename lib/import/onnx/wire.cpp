@@ -98,6 +98,9 @@ ValueInfoProto parse_value_info(Bytes message) {
 
 GraphProto parse_graph(Bytes message, int depth, GraphProto graph) {
   support(depth <= most_nesting, "its subgraphs are nested more than {} deep", most_nesting);
+  size_t nodes = 0;
+  for (Fields in(message); in.next() && in.number() == 1;) ++nodes;  // they come first
+  if (graph.nodes.empty()) graph.nodes.reserve(nodes);
   for (Fields in(message); in.next();) {
     switch (in.number()) {
       case 1: graph.nodes.push_back(parse_node(in.bytes(), depth)); break;
