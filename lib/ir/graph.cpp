@@ -3,7 +3,6 @@
 #include <unordered_map>
 
 #include "support/error.h"
-#include "support/heap.h"
 
 namespace omforge {
 
@@ -63,20 +62,26 @@ Node& Graph::add(const Signature& op, std::string name, const Values& inputs, No
   node.place_ = place;
   node.op = &op;
   node.serial = *value_count_;
-  follow_heap();
   node.name = std::move(name);
   node.attrs.reserve(op.attrs.size());
   for (const Attr& attr : op.attrs) node.attrs.push_back(attr.value);
-  for (size_t slot = inputs.size(); slot-- > 0;) {
-    if (inputs[slot] != nullptr) node.set_input(slot, inputs[slot]);
-  }
+  size_t count = inputs.size();
+  while (count > 0 && inputs[count - 1] == nullptr) --count;
+  node.inputs_ = Values(count);
+  node.use_indices_ = std::vector<size_t>(count);
+  while (count-- > 0) node.set_input(count, inputs[count]);
   return node;
 }
 
 void Graph::set_outputs(Node& node, std::vector<Type> types) {
-  node.outputs.reserve(types.size());
-  for (Type& type : types)
-    node.outputs.push_back({&node, node.outputs.size(), (*value_count_)++, std::move(type)});
+  node.outputs = std::vector<Value>(types.size());
+  for (size_t index = 0; index < types.size(); ++index) {
+    Value& output = node.outputs[index];
+    output.producer = &node;
+    output.index = index;
+    output.id = (*value_count_)++;
+    output.type = std::move(types[index]);
+  }
 }
 
 Node& Graph::add_copy(const Node& node, const Values& inputs) {
@@ -123,6 +128,8 @@ Graph Graph::adopt(Graph graph) const {
   return graph;
 }
 
+void Graph::renumber() { *this = Graph().adopt(std::move(*this)); }
+
 bool is_dead(const Node& node) {
   const auto unused = [](const Value& output) { return output.uses.empty(); };
   return !node.outputs.empty() && std::ranges::all_of(node.outputs, unused) && !node.is("Data");
@@ -142,14 +149,16 @@ std::vector<std::string> unique_names(const Graph& graph) {
     int64_t others = 0;
   };
   std::unordered_map<std::string_view, Claim> claims(graph.size());
+  std::vector<Claim*> claim_of;
+  claim_of.reserve(graph.size());
   for (const Node& node : graph) {
-    const Node*& owner = claims[node.name].owner;
+    const Node*& owner = claim_of.emplace_back(&claims[node.name])->owner;
     if (owner == nullptr || !owner->is("Data")) owner = &node;
   }
   std::vector<std::string> names;
   names.reserve(graph.size());
   for (const Node& node : graph) {
-    Claim& claim = claims[node.name];
+    Claim& claim = *claim_of[names.size()];
     std::string& name = names.emplace_back(node.name);
     if (claim.owner == &node && !name.empty()) continue;
     do {

@@ -113,6 +113,9 @@ class Graph {
 
   // Makes another graph, which may be empty, fit to be a subgraph of one of this one's nodes.
   Graph adopt(Graph graph) const;
+  // Closes the gaps that removed values leave in side tables. For a root graph whose sizes are all fixed,
+  // since the others' Dims may name values by their numbers.
+  void renumber();
 
  private:
   std::list<Node> nodes_;

@@ -14,9 +14,14 @@ struct Computation {
     size_t hash = node->weight ? node->weight->hash() : std::hash<std::string_view>{}(node->op->name);
     const auto mix = [&](size_t more) { hash = hash * 1'000'003 + more; };
     for (const Value* input : node->inputs()) mix(input != nullptr ? input->id : 0);
-    for (const AttrValue& attr : node->attrs) {  // the slices of one tensor differ in nothing else
-      if (const auto* values = std::get_if<Ints>(&attr)) std::ranges::for_each(*values, mix);
-    }
+    const auto mix_attr =
+        [&]<class T>(const T& value) {  // many readers of one tensor may differ in nothing else
+          if constexpr (std::is_same_v<T, Ints>)
+            std::ranges::for_each(value, mix);
+          else if constexpr (!std::is_same_v<T, Strings>)
+            mix(std::hash<T>{}(value));
+        };
+    for (const AttrValue& attr : node->attrs) std::visit(mix_attr, attr);
     return hash;
   }
 

@@ -1,5 +1,6 @@
 #include "passes/passes.h"
 
+#include "ops/op.h"
 #include "ops/verify.h"
 #include "passes/flow.h"
 #include "passes/fuse.h"
@@ -23,6 +24,7 @@ constexpr Pass simplify[] = {
 };
 
 constexpr Pass lower[] = {
+    {"renumber", [](Graph& graph, PassContext&) { graph.renumber(); }, Pass::whole_model},
     {"quantizers", merge_quantizers},
     {"tied-weights", share_tied_weights},
     {"precision", choose_precision, Pass::whole_model},
@@ -40,6 +42,17 @@ constexpr Pass lower[] = {
     {"flow", finish_flow, Pass::whole_model},
 };
 
+// A subgraph is numbered on its own meanwhile, or each would pay for side tables of the whole model.
+void run_on_subgraphs(Graph& root, const Pass& pass, PassContext& context, bool can_renumber) {
+  for_each_node(root, [&](Node& node) {
+    for (Graph& subgraph : node.subgraphs) {
+      if (can_renumber) subgraph.renumber();
+      pass.run(subgraph, context);
+    }
+  });
+  if (can_renumber) root.renumber();
+}
+
 }  // namespace
 
 std::span<const Pass> simplify_passes() { return simplify; }
@@ -48,13 +61,10 @@ std::span<const Pass> lower_passes() { return lower; }
 void run_passes(Graph& graph, std::span<const Pass> passes, PassContext& context) {
   // No pass adds the first subgraph, and a walk over a large graph costs as much as a small pass.
   const bool nests = std::ranges::any_of(graph, [](const Node& node) { return !node.subgraphs.empty(); });
+  const bool can_renumber = nests && is_fixed(graph);
   for (const Pass& pass : passes) {
     pass.run(graph, context);
-    if (nests && pass.scope == Pass::each_graph) {
-      for_each_node(graph, [&](Node& node) {
-        for (Graph& subgraph : node.subgraphs) pass.run(subgraph, context);
-      });
-    }
+    if (nests && pass.scope == Pass::each_graph) run_on_subgraphs(graph, pass, context, can_renumber);
     if (!context.verify_each && &pass != &passes.back()) continue;
     try {
       verify(graph);
