@@ -71,5 +71,6 @@ int main(int argc, char** argv) {
     status = report_failure(current_error());
   }
   show(job.warning_lines());
+  MappedFile::drop_pages();
   std::_Exit(status);  // all is written, and the system frees memory faster than destructors do
 }

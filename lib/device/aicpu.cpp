@@ -34,10 +34,10 @@ double budget_for(const Program::Needs& needs) {
 }  // namespace
 
 om::DeviceCode own_device_code(const Graph& graph, MemoryPlan& plan) {
-  const Program program = lower(graph, plan);
-  const Program::Needs& needs = program.needs();
+  const auto program = std::make_shared<const Program>(lower(graph, plan));
+  const Program::Needs& needs = program->needs();
   const double budget = budget_for(needs);
-  const int64_t size = std::ssize(program.bytes());
+  const int64_t size = std::ssize(program->bytes());
   Launch launch{.input_count = std::ssize(ports_of(graph, plan)) - std::ssize(graph.outputs()),
                 .program_offset = plan.add_weight(size),
                 .scratch_offset = plan.add_scratch(graph, needs.scratch_bytes + Launch::scratch_overhead)};
@@ -45,7 +45,7 @@ om::DeviceCode own_device_code(const Graph& graph, MemoryPlan& plan) {
       .op = {std::string(device_library_name()), {launch.program_offset, launch.program_offset + size}},
       .library = device_library(),
       .entry = std::string(device_library_entry),
-      .program = std::string(program.bytes())};
+      .program = program};
   const int64_t tasks =
       std::max(truncate<int64_t>(needs.cost / budget) + 1, needs.loops ? tasks_for_loops : 1);
   for (int64_t task = 0; task < tasks; ++task) {

@@ -1,4 +1,5 @@
 #include "device/aicpu.h"
+#include "device/library.h"
 #include "driver/flags/aipp_config.h"
 #include "driver/flags/custom_dtypes_file.h"
 #include "driver/flags/fusion_flags.h"
@@ -11,14 +12,20 @@
 #include "om/model_text.h"
 #include "ops/op.h"
 #include "passes/clip_weights.h"
+#include "passes/fuse.h"
 #include "passes/gears.h"
 #include "passes/ranges.h"
 #include "plan/external.h"
+#include "support/folders.h"
+#include "support/heap.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
 namespace omforge {
 namespace {
+
+// For a model of fewer bytes, starting a thread takes longer than its chores would save.
+constexpr int64_t worth_a_thread = 256 << 10;
 
 std::optional<om::DeviceCode> device_code(const Options& options, const Graph& graph, MemoryPlan& plan) {
   if (options.route == Route::no_kernels) return std::nullopt;
@@ -132,9 +139,16 @@ std::optional<Report> write_fixed(const std::filesystem::path& path, Graph graph
       .remains = std::make_shared<Graph>(std::move(graph))};
 }
 
+// Of the output, if the weights are narrowed.
+int64_t likely_size(const Imported& model) {
+  int64_t bytes = 0;
+  for (const std::filesystem::path& file : model.files) bytes += size_of_file(file);
+  return bytes < worth_a_thread ? 0 : bytes / 2 + std::ssize(device_library());
+}
+
 // Gives nothing if a weight that was taken on trust turns out not to fit float16.
 std::optional<Report> attempt(const Options& options, const Source& source, const std::string& single_op,
-                              bool read_all_weights, Messages& messages) {
+                              bool read_all_weights, SpareFile& spare, Messages& messages) {
   PassContext settings = options.pass_context(read_all_weights);
   settings.lists = read_precision_lists(options.arguments);
   settings.small_channels = options.arguments["enable_small_channel"] == "1";
@@ -158,7 +172,8 @@ std::optional<Report> attempt(const Options& options, const Source& source, cons
                            options.input_format,
                            lowered.gears,
                            single_op,
-                           options.arguments["external_weight"] == "2"};
+                           options.arguments["external_weight"] == "2",
+                           &spare};
   const std::filesystem::path original = options.output + "_original.om";
   const bool saves_original = options.arguments["save_original_model"] == "true";
   if (saves_original)
@@ -190,13 +205,22 @@ std::optional<Report> attempt(const Options& options, const Source& source, cons
 Report compile_ourselves(const Options& options, Messages& messages, const std::string& single_op) {
   const std::vector<AippBlock> aipp = read_aipp_config(options);
   const Source file = log::stage("parse", [&] { return options.open(options.model_files()); });
+  if (size_of_file(options.model) >= worth_a_thread) {
+    warm_heap();
+    parse_rules_in_background();
+  }
+  SpareFile spare(options.output + ".om");
   const Source source = [&](std::span<const InputShape> shapes) {
     Imported model = file(shapes);
+    if (!has_external_weights(options)) spare.expect(likely_size(model));
     insert_aipp(model.graph, aipp, options.input_format);
     return model;
   };
-  std::optional<Report> report = attempt(options, source, single_op, /*read_all_weights=*/false, messages);
-  return report ? *report : *attempt(options, source, single_op, /*read_all_weights=*/true, messages);
+  std::optional<Report> report =
+      attempt(options, source, single_op, /*read_all_weights=*/false, spare, messages);
+  if (!report) report = attempt(options, source, single_op, /*read_all_weights=*/true, spare, messages);
+  report->remains = std::make_shared<std::pair<Source, std::shared_ptr<const void>>>(file, report->remains);
+  return std::move(*report);
 }
 
 }  // namespace omforge

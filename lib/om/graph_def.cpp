@@ -1,15 +1,17 @@
 #include "om/graph_def.h"
 
+#include <fmt/format.h>
+
 #include <deque>
 
 #include "ir/flow.h"
+#include "om/descriptors.h"
 #include "om/encode.h"
 #include "om/members.h"
 #include "om/notes.h"
 #include "om/queries.h"
 #include "om/weight_files.h"
 #include "ops/op.h"
-#include "support/heap.h"
 
 namespace omforge::om {
 namespace {
@@ -41,12 +43,6 @@ size_t slot_count(const std::vector<Port>& ports, size_t used) {
   return !ports.empty() && ports.back().count == Port::repeated ? used : ports.size();
 }
 
-template <class T>
-const T* note(const Node& node, std::string_view key) {
-  const auto found = node.notes.find(key);
-  return found != node.notes.end() ? &std::get<T>(found->second) : nullptr;
-}
-
 void put_notes(AttrWriter& attrs, const Node& node) {
   constexpr std::string_view prefix = notes::aipp_key_prefix;
   bool any_nested = false;
@@ -76,51 +72,29 @@ void put_flow(Writer& message, int field, const Node& node, FlowPlace place) {
   for (const Attr& attr : flow_of(node, place).attrs()) attrs.any(attr.name, attr.value);
 }
 
-bool holds_aipp_settings(const Node& node) {
-  const auto* mode = note<std::string>(node, notes::aipp_mode);
-  return mode != nullptr && *mode == notes::aipp_settings_mode;
-}
-
-Ints stored_shape(const Type& type) { return type.fixed() ? type.stored_sizes() : shown_sizes(type.dims); }
-
-// Low and high for each dim, or nothing if all are fixed.
-Ints ranges_of(const Type& type) {
-  Ints ranges;
-  for (size_t axis = 0; axis < type.dims.size() && !type.fixed(); ++axis) {
-    const auto [low, high] = type.dims[axis].bounds();
-    ranges.insert(ranges.end(), {low, high >= Dim::unlimited && low != high ? -1 : high});
-  }
-  return ranges;
-}
-
-void put_ranges(AttrWriter& attrs, std::string_view key, std::span<const int64_t> ranges) {
-  attrs.entry(key, [&](Writer& def) {
-    Writer rows(def, pb::AttrDef::kListListIntFieldNumber);
-    for (size_t low = 0; low < ranges.size(); low += 2) {
-      Writer row(rows, pb::IntLists::kListListIFieldNumber);
-      put(row, pb::IntLists::Row::kListIFieldNumber, ranges.subspan(low, 2));
-    }
-  });
-}
-
-// The bytes that an application's buffer needs for any size, or 0 if there is no limit.
-int64_t buffer_size(const Type& type) {
-  return type.fixed() ? type.byte_size() : largest_byte_size(type).value_or(0);
-}
-
 // A tensor as an op's input or output has it.
 struct End {
-  std::string producer;
+  std::string_view producer;
   int64_t index = 0;
-  std::string descriptor;
+  std::string_view descriptor;
+  std::string more;  // fields of the descriptor that are this end's own
   int64_t offset = 0;
   bool is_constant = false;
 };
 
+// Fields added to the end of an encoded message merge into it.
+void put_descriptor(Writer& message, int field, const End& end) {
+  message.add_bytes_vectored(field, end.descriptor, end.more);
+}
+
 class Encoder {
  public:
   Encoder(const Graph& graph, const GraphOptions& options)
-      : graph_(graph), options_(options), plan_(options.plan), ends_(graph.value_count()) {}
+      : graph_(graph),
+        options_(options),
+        plan_(options.plan),
+        descriptors_(plan_ != nullptr),
+        ends_(graph.value_count()) {}
 
   GraphDef run() {
     for (parts_.push_back({&graph_, options_.name}); !parts_.empty(); parts_.pop_front()) {
@@ -142,7 +116,7 @@ class Encoder {
   void put_graph() {
     const auto& [graph, graph_name, parent] = part();
     bytes_.clear();
-    bytes_.reserve(graph->size() * 768);
+    bytes_.reserve(graph->size() * 1536);  // what is not used is not touched
     Writer message(bytes_);
     put(message, pb::GraphDef::kNameFieldNumber, graph_name);
     const Strings names = unique_names(*graph);
@@ -153,7 +127,11 @@ class Encoder {
         put_program_ops(message, names);
       put_node(message, node, *name++);
     }
-    if (parent == nullptr) describe_ports(message);
+    if (parent == nullptr) {
+      result_.interface = interface_of_graph(graph_, options_.input_format);
+      for (const PortRecord& input : result_.interface.inputs)
+        put(message, pb::GraphDef::kInputFieldNumber, input.name + ":0");
+    }
     put_flow(message, pb::GraphDef::kAttrFieldNumber, *std::prev(graph->end()), {FlowPlace::graph});
     if (plan_ != nullptr) {
       AttrWriter attrs(message, pb::GraphDef::kAttrFieldNumber);
@@ -179,82 +157,24 @@ class Encoder {
     }
   }
 
-  // The vendor's name for the order of a value's dims.
-  Format origin_of(const Value& value) const {
-    const auto spatial = [](const Node* node) {
-      return kind_of(*node) == Kind::convolution || kind_of(*node) == Kind::window;
-    };
-    if (!value.type.layout.plain()) return value.type.layout.origin;
-    if (holds_aipp_settings(*value.producer)) return Format::nd;
-    if (value.producer->notes.contains(notes::aipp_inputs)) return Format::nhwc;
-    if (value.producer->is("Data")) return options_.input_format;
-    if (value.type.rank() == 4) {  // a model that takes NHWC gives it too, unless the value says otherwise
-      const auto is_output = [](const Use& use) { return use.node->is("NetOutput"); };
-      const bool stays_nhwc = options_.input_format == Format::nhwc &&
-                              std::ranges::all_of(value.uses, is_output) && !value.uses.empty() &&
-                              !spatial(value.producer) && !value.producer->is("TransData");
-      return stays_nhwc ? Format::nhwc : Format::nchw;
-    }
-    const bool is_volume = value.type.rank() == 5 &&
-                           (spatial(value.producer) || std::ranges::any_of(value.uses, spatial, &Use::node));
-    return is_volume ? Format::ncdhw : Format::nd;
-  }
-
-  std::string descriptor(const Type& type, Format origin, bool in_tail = false) const {
-    std::string bytes;
-    bytes.reserve(256);
-    Writer message(bytes);
-    const Layout& layout = type.layout;
-    message.add_int32(Desc::kDtypeFieldNumber, info(type.dtype).wire);
-    {
-      Writer shape(message, Desc::kShapeFieldNumber);
-      put(shape, pb::ShapeDef::kDimFieldNumber, stored_shape(type));
-    }
-    const std::string_view format = name_of(layout.plain() ? origin : layout.format);
-    put(message, Desc::kLayoutFieldNumber,
-        layout.groups == 1 ? format : fmt::format("{}:{}", format, layout.groups));
-    AttrWriter attrs(message, Desc::kAttrFieldNumber);
-    if (!layout.plain()) attrs.integer("format_for_int", format_number(layout));
-    attrs.text("origin_format", name_of(origin));
-    attrs.integers("origin_shape", shown_sizes(type.dims));
-    if (!type.fixed()) {
-      for (const auto* key : {"shape_range", "origin_shape_range"}) put_ranges(attrs, key, ranges_of(type));
-    }
-    attrs.flag("origin_shape_initialized", true);
-    if (in_tail) attrs.flag("_is_zero_copy_block", true);
-    if (plan_ != nullptr && type.fixed())
-      message.add_int64(Desc::kSizeFieldNumber, padded_size(type.byte_size()));
-    put(message, Desc::kDeviceTypeFieldNumber, "NPU");
-    return bytes;
-  }
-
-  static int64_t format_number(const Layout& layout) {
-    support(layout.groups <= UINT16_MAX, "a convolution has {} groups, and the format allows {}",
-            layout.groups, UINT16_MAX);
-    const int64_t c0_code = std::bit_width(static_cast<uint32_t>(layout.c0));
-    return static_cast<int64_t>(layout.format) | (layout.groups == 1 ? 0 : layout.groups) << 8 |
-           c0_code << 24;
-  }
-
   bool in_file(const Value& value) const {
     return options_.weight_files != nullptr && is_external(*plan_, value);
   }
 
-  End end_of(const Value& value, const std::string& producer) const {
+  End end_of(const Value& value, std::string_view producer) {
     End end{.producer = producer,
             .index = static_cast<int64_t>(value.index),
             .is_constant = value.constant() != nullptr && !in_file(value)};
-    end.descriptor = descriptor(value.type, origin_of(value),
-                                plan_ != nullptr && !options_.varies && plan_->in_tail(value));
+    end.descriptor = descriptors_.of(value.type, origin_of(value, options_.input_format),
+                                     plan_ != nullptr && !options_.varies && plan_->in_tail(value));
     if (plan_ != nullptr) place(end, plan_->offset(value), end.is_constant ? value.type.byte_size() : 0);
     return end;
   }
 
-  // Fields added to the end of an encoded message merge into it.
   static void place(End& end, int64_t offset, int64_t bytes) {
     end.offset = offset;
     if (!end.is_constant) return;
-    Writer more(end.descriptor);
+    Writer more(end.more);
     more.add_int64(Desc::kWeightSizeFieldNumber, bytes);
     more.add_int64(Desc::kDataOffsetFieldNumber, offset);
   }
@@ -263,13 +183,12 @@ class Encoder {
   const End& with_flow(const Value& value, const Node& node, FlowPlace place) {
     if (!has_flow_attrs(node)) return ends_[value.id];
     End& own = flow_ends_.emplace_back(ends_[value.id]);
-    Writer more(own.descriptor);
+    Writer more(own.more);
     put_flow(more, Desc::kAttrFieldNumber, node, place);
     return own;
   }
 
   Writer start_op(Writer& message, std::string_view name, std::string_view type) {
-    follow_heap();
     Writer op(message, pb::GraphDef::kOpFieldNumber);
     put(op, OpDef::kNameFieldNumber, name);
     put(op, OpDef::kTypeFieldNumber, type);
@@ -281,9 +200,14 @@ class Encoder {
   // An absent input is null.
   void put_inputs(Writer& op, const std::vector<const End*>& inputs) {
     for (const End* input : inputs) {
-      put(op, OpDef::kInputFieldNumber,
-          input != nullptr ? fmt::format("{}:{}", input->producer, input->index) : "");
-      put(op, OpDef::kInputDescFieldNumber, input != nullptr ? input->descriptor : absent_descriptor_);
+      if (input != nullptr) {
+        const fmt::format_int index(input->index);
+        op.add_bytes_vectored(OpDef::kInputFieldNumber, input->producer, std::string_view(":"), index);
+        put_descriptor(op, OpDef::kInputDescFieldNumber, *input);
+      } else {
+        put(op, OpDef::kInputFieldNumber, "");
+        put(op, OpDef::kInputDescFieldNumber, Descriptors::of_absent_input());
+      }
       if (plan_ == nullptr) continue;
       op.add_bool(OpDef::kIsInputConstFieldNumber, input != nullptr && input->is_constant);
       if (input != nullptr) op.add_int64(OpDef::kInputIFieldNumber, input->offset);
@@ -291,14 +215,14 @@ class Encoder {
   }
 
   void put_output(Writer& op, const End& output) const {
-    put(op, OpDef::kOutputDescFieldNumber, output.descriptor);
+    put_descriptor(op, OpDef::kOutputDescFieldNumber, output);
     if (plan_ != nullptr) op.add_int64(OpDef::kOutputIFieldNumber, output.is_constant ? 0 : output.offset);
   }
 
   void put_value(Writer& op, const End& constant, const Weight* inline_data) const {
     AttrWriter(op, OpDef::kAttrFieldNumber).entry("value", [&](Writer& def) {
       Writer tensor(def, pb::AttrDef::kTFieldNumber);
-      put(tensor, pb::TensorDef::kDescFieldNumber, constant.descriptor);
+      put_descriptor(tensor, pb::TensorDef::kDescFieldNumber, constant);
       if (inline_data == nullptr) return;
       put(tensor, pb::TensorDef::kDataFieldNumber,
           options_.stand_in ? options_.stand_in(*inline_data) : stored_bytes(*inline_data));
@@ -383,7 +307,7 @@ class Encoder {
       const End& end = with_flow(output, node, {FlowPlace::output, output.index});
       if (const auto slot = plan_ != nullptr ? plan_->reused_input(output) : std::nullopt) {
         End reusing = end;
-        Writer more(reusing.descriptor);
+        Writer more(reusing.more);
         more.add_bool(Desc::kReuseInputFieldNumber, true);
         if (*slot > 0) more.add_int64(Desc::kReuseInputIndexFieldNumber, *slot);
         put_output(op, reusing);
@@ -392,13 +316,13 @@ class Encoder {
       }
     }
     for (size_t slot = node.outputs.size(); slot < output_slots; ++slot) {
-      put_output(op, {.descriptor = descriptor({node.output()->type.dtype}, Format::nd)});
+      put_output(op, {.descriptor = descriptors_.of({node.output()->type.dtype}, Format::nd)});
     }
   }
 
   // A Data op's input is what applications are told, so it has the exact size. A raw image is shown with its
   // pixels' dims, even if its bytes are fewer.
-  void put_data_input(Writer& op, const Value& value) const {
+  void put_data_input(Writer& op, const Value& value) {
     AttrWriter attrs(op, OpDef::kAttrFieldNumber);
     attrs.integer("data_type", info(value.type.dtype).api);
     if (const Node* parent = part().parent) {  // a branch's first input is the parent's second
@@ -406,8 +330,8 @@ class Encoder {
                     value.producer->attr<int64_t>("index") + (parent->is("While") ? 0 : 1));
     }
     const Ints* shown = note<Ints>(*value.producer, notes::shown_dims);
-    std::string exact =
-        descriptor(shown != nullptr ? Type::of(value.type.dtype, *shown) : value.type, origin_of(value));
+    std::string exact(descriptors_.of(shown != nullptr ? Type::of(value.type.dtype, *shown) : value.type,
+                                      origin_of(value, options_.input_format)));
     if (plan_ != nullptr) Writer(exact).add_int64(Desc::kSizeFieldNumber, buffer_size(value.type));
     put(op, OpDef::kInputFieldNumber, "");
     put(op, OpDef::kInputDescFieldNumber, exact);
@@ -418,7 +342,7 @@ class Encoder {
     const bool is_condition = parent != nullptr && parent->is("While") && graph == parent->subgraphs.data();
     for (size_t i = 0; i < graph->outputs().size(); ++i) {
       End output = with_flow(*graph->outputs()[i], *std::prev(graph->end()), {FlowPlace::input, i});
-      Writer more(output.descriptor);
+      Writer more(output.more);
       AttrWriter attrs(more, Desc::kAttrFieldNumber);
       if (parent == nullptr && !options_.is_part)
         attrs.text("_origin_output_tensor_name", graph->output_names[i].tensor);
@@ -437,10 +361,14 @@ class Encoder {
     std::string& name = result_.program_op_name = "omforge_program";
     while (std::ranges::any_of(names, [&](const std::string& other) { return other.starts_with(name); }))
       name += '_';
-    const auto bytes = [&](int64_t count) { return descriptor(Type::of(DType::u8, {count}), Format::nd); };
+    const auto bytes = [&](int64_t count) {
+      return descriptors_.of(Type::of(DType::u8, {count}), Format::nd);
+    };
 
     const Range code = options_.program_op->program;
-    End program{.producer = name + "_code", .descriptor = bytes(code.size()), .is_constant = true};
+    End program{.producer = made_names_.emplace_back(name + "_code"),
+                .descriptor = bytes(code.size()),
+                .is_constant = true};
     place(program, code.begin, code.size());
     {
       Writer op = start_op(message, program.producer, "Const");
@@ -454,7 +382,7 @@ class Encoder {
     for (const Value* weight : external_weights(graph_, *plan_)) {
       End& end = ends_[weight->id];
       if (end.producer.empty()) {  // it lies in a subgraph, which this op cannot see into
-        end = end_of(*weight, fmt::format("{}_weight_{}", name, inputs.size()));
+        end = end_of(*weight, made_names_.emplace_back(fmt::format("{}_weight_{}", name, inputs.size())));
         put_file_constant(message, *weight, end);
       }
       inputs.push_back(&end);
@@ -470,47 +398,16 @@ class Encoder {
     put_output(op, {.descriptor = bytes(plan_->arena_size - padded_size(0))});
   }
 
-  void describe_ports(Writer& message) {
-    const auto record = [&](std::string name, const Value& value) {
-      const Type& type = value.type;
-      const Format format = type.layout.plain() ? origin_of(value) : type.layout.format;
-      const int64_t size = type.fixed() || value.producer->is("Data") ? buffer_size(type) : 0;
-      return PortRecord{std::move(name),    size, static_cast<int>(format), info(type.dtype).api,
-                        stored_shape(type), {},   ranges_of(type)};
-    };
-    for (const Value* input : graph_.inputs()) {
-      put(message, pb::GraphDef::kInputFieldNumber, input->producer->name + ":0");
-      PortRecord& port = result_.interface.inputs.emplace_back(record(input->producer->name, *input));
-      for (const auto* key : {notes::shown_dims, notes::free_dims, notes::dynamic_aipp_dims}) {
-        if (const Ints* dims = note<Ints>(*input->producer, key)) port.dims = *dims;
-      }
-      const Ints* buffer = note<Ints>(*input->producer, notes::buffer_dims);
-      if (buffer != nullptr && *buffer != port.dims) port.buffer_dims = *buffer;
-    }
-    for (size_t i = 0; i < graph_.outputs().size(); ++i) {
-      const auto& [node, index, tensor] = graph_.output_names[i];
-      const std::string name = fmt::format("{}:{}", node, index);  // all that TensorFlow's outputs have
-      result_.interface.outputs.push_back(
-          record(tensor.empty() ? name : fmt::format("{}:{}", name, tensor), *graph_.outputs()[i]));
-    }
-  }
-
-  static std::string absent_descriptor() {
-    std::string bytes;
-    Writer message(bytes);
-    put(message, Desc::kLayoutFieldNumber, "FORMAT_RESERVED");
-    return bytes;
-  }
-
   const Graph& graph_;
   const GraphOptions& options_;
   const MemoryPlan* plan_;
-  const std::string absent_descriptor_ = absent_descriptor();
+  Descriptors descriptors_;
   std::deque<Part> parts_;  // still to be encoded
   std::string bytes_;       // of the first of those
   std::vector<End> ends_;   // by value
   std::map<std::tuple<const Signature*, size_t, size_t>, std::string> prototypes_;
   std::list<End> flow_ends_;
+  std::list<std::string> made_names_;
   int64_t next_id_ = 0;
   GraphDef result_;
 };

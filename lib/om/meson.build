@@ -7,6 +7,7 @@ sources += files(
   'check_tensors.cpp',
   'constants.cpp',
   'container.cpp',
+  'descriptors.cpp',
   'dump.cpp',
   'encode.cpp',
   'facts.cpp',

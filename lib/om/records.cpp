@@ -149,16 +149,12 @@ Interface read_inout_info(std::string_view payload) {
   return interface;
 }
 
-std::string kernel_store(std::span<const KernelRecord> kernels) {
-  std::string payload;
-  for (const KernelRecord& kernel : kernels) {
-    append<uint32_t>(payload, kernel_magic);
-    append<uint32_t>(payload, kernel.name.size());
-    append<uint32_t>(payload, kernel.binary.size());
-    payload += kernel.name;
-    payload += kernel.binary;
-  }
-  return payload;
+std::string kernel_head(const KernelRecord& kernel) {
+  std::string head;
+  append<uint32_t>(head, kernel_magic);
+  append<uint32_t>(head, kernel.name.size());
+  append<uint32_t>(head, kernel.binary.size());
+  return head.append(kernel.name);
 }
 
 std::vector<KernelRecord> read_kernel_store(std::string_view payload) {

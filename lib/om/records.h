@@ -57,7 +57,8 @@ struct KernelRecord {
 };
 
 // The payload of Partition::kernels or Partition::aicpu_kernels. Records that are read point into it.
-std::string kernel_store(std::span<const KernelRecord> kernels);
+// A store of kernels has each one's head, and then its binary.
+std::string kernel_head(const KernelRecord& kernel);
 std::vector<KernelRecord> read_kernel_store(std::string_view payload);
 
 }  // namespace omforge::om

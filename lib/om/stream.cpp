@@ -19,18 +19,20 @@ constexpr int64_t margin = 64;
 
 void stream(const OutputFile& file, int64_t size, std::span<Piece> pieces) {
   const int64_t windows = ceil_div(size, window_size);
-  const auto new_buffer = [&] { return allocate(std::min(size, window_size) + 3 * margin); };
+
   std::vector<std::shared_ptr<std::byte>> buffers(worker_count());
-  // Those that will be needed are made here, since only this thread's heap has huge pages.
-  std::generate_n(buffers.begin(), std::min(windows, std::ssize(buffers)), new_buffer);
   std::mutex peak_mutex;
   // The weights are aligned with each other but not with the file. This shift aligns them in the buffers.
   const auto largest =
       std::ranges::max_element(pieces, {}, [](const Piece& piece) { return piece.weight.size(); });
   const int64_t shift = margin + (margin - largest->offset % margin) % margin;
 
-  parallel_for(windows, [&](int64_t index, int worker) {
-    if (!buffers[worker]) buffers[worker] = new_buffer();
+  // Windows that are made at the same time lie far apart, or their threads would fault on the same pages.
+  const int64_t lanes = std::min(windows, std::ssize(buffers)), lane_length = ceil_div(windows, lanes);
+  parallel_for(lanes * lane_length, [&](int64_t turn, int worker) {
+    const int64_t index = turn % lanes * lane_length + turn / lanes;
+    if (index >= windows) return;
+    if (!buffers[worker]) buffers[worker] = allocate(std::min(size, window_size) + 3 * margin);
     const Range window{index * window_size, std::min(size, (index + 1) * window_size)};
     const auto at = [&](int64_t offset) { return buffers[worker].get() + shift + (offset - window.begin); };
     int64_t filled = window.begin;

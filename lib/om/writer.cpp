@@ -10,6 +10,7 @@
 #include "om/queries.h"
 #include "om/stream.h"
 #include "om/weight_files.h"
+#include "ops/lowering.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "task.pb.h"
@@ -59,9 +60,10 @@ std::string task_list(const DeviceCode* code, const GraphDef& graph, const Memor
   return list.SerializeAsString();
 }
 
-void put_model_attrs(std::string& def, const ModelInfo& model, const MemoryPlan& plan,
-                     const Interface& interface, const Ints& partition_sizes) {
+std::string model_attrs(const ModelInfo& model, const MemoryPlan& plan, const Interface& interface,
+                        const Ints& partition_sizes) {
   constexpr int64_t base_address = 0x80000000;  // pretended; the loader rebases
+  std::string def;
   Writer message(def);
   AttrWriter attrs(message, pb::ModelDef::kAttrFieldNumber);
   attrs.integer("memory_size", plan.memory_size);
@@ -82,6 +84,48 @@ void put_model_attrs(std::string& def, const ModelInfo& model, const MemoryPlan&
   attrs.text("atc_version", std::string(maker_prefix) + OMFORGE_VERSION);
   attrs.text("atc_cmdline", model.command);
   attrs.integers("om_info_list", partition_sizes);
+  return def;
+}
+
+// What comes before the bytes of a message's field.
+std::string field_head(int field, size_t size) {
+  std::string head;
+  protozero::add_varint_to_buffer(&head,
+                                  protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited));
+  protozero::add_varint_to_buffer(&head, size);
+  return head;
+}
+
+// Bytes that follow each other in the file. The large ones stay where they are.
+class Rope {
+ public:
+  Rope() = default;
+  Rope(Rope&&) = default;  // a copy would point into the original
+  void add(std::string_view bytes) {
+    parts_.push_back(bytes);
+    size_ += std::ssize(bytes);
+  }
+  void keep(std::string bytes) { add(kept_.emplace_back(std::move(bytes))); }
+
+  const std::vector<std::string_view>& parts() const { return parts_; }
+  int64_t size() const { return size_; }
+
+ private:
+  std::list<std::string> kept_;
+  std::vector<std::string_view> parts_;
+  int64_t size_ = 0;
+};
+
+void put_model_def(Rope& def, std::string_view name, const Strings& graphs) {
+  std::string head;
+  Writer message(head);
+  put(message, pb::ModelDef::kNameFieldNumber, name);
+  message.add_uint32(pb::ModelDef::kVersionFieldNumber, 2);
+  def.keep(head);
+  for (const std::string& graph : graphs) {
+    def.keep(field_head(pb::ModelDef::kGraphFieldNumber, graph.size()));
+    def.add(graph);
+  }
 }
 
 // One model's partitions. The weights are still recipes in the graph.
@@ -89,7 +133,7 @@ struct Payloads {
   const Graph* graph;  // null for a model without weights
   const MemoryPlan& plan;
   const DeviceCode* code = nullptr;
-  std::string ports, def, library, tasks;
+  Rope ports, def, library, tasks;
 
   std::string table() const {
     std::vector<std::pair<Partition, int64_t>> sizes{
@@ -105,21 +149,20 @@ struct Payloads {
 
 // Gives the file's size, or nothing after a veto.
 std::optional<int64_t> write_models(
-    const std::filesystem::path& path, std::string_view name, std::span<const Payloads> models, bool dynamic,
+    const std::filesystem::path& path, const ModelInfo& info, std::span<const Payloads> models, bool dynamic,
     const WeightCheck& accept, const std::function<void()>& before_commit = [] {}) {
-  std::string header = container_header(name, 0);
+  std::string header = container_header(info.name, 0);
   std::deque<std::string> tables;
   std::vector<Piece> pieces;
   int64_t size = 0;
-  const auto append = [&](std::initializer_list<std::string_view> payloads) {
-    for (const std::string_view payload : payloads) {
-      pieces.push_back(Piece::of(size, payload));
-      size += std::ssize(payload);
-    }
+  const auto append = [&](std::string_view bytes) {
+    pieces.push_back(Piece::of(size, bytes));
+    size += std::ssize(bytes);
   };
-  append({header});
+  append(header);
   for (const Payloads& model : models) {
-    append({tables.emplace_back(model.table()), model.ports, model.def});
+    append(tables.emplace_back(model.table()));
+    for (const Rope* rope : {&model.ports, &model.def}) std::ranges::for_each(rope->parts(), append);
     if (model.graph == nullptr) continue;
     for_each_node(*model.graph, [&](const Node& node) {
       if (!node.weight || node.weight->size() == 0 || is_external(model.plan, *node.output())) return;
@@ -128,15 +171,15 @@ std::optional<int64_t> write_models(
         pieces.push_back({offset, *node.weight});  // else an equal one is there
     });
     if (model.code != nullptr)
-      pieces.push_back(Piece::of(size + model.code->op.program.begin, model.code->program));
+      pieces.push_back(Piece::of(size + model.code->op.program.begin, model.code->program->bytes()));
     size += model.plan.weight_size();
-    append({model.library, model.tasks});
+    for (const Rope* rope : {&model.library, &model.tasks}) std::ranges::for_each(rope->parts(), append);
   }
-  header = container_header(name, size - std::ssize(header), models.size(), dynamic);
+  header = container_header(info.name, size - std::ssize(header), models.size(), dynamic);
   pieces.front() = Piece::of(0, header);
 
   return log::stage("write", [&]() -> std::optional<int64_t> {
-    OutputFile file(path, size);
+    OutputFile file(path, size, info.spare != nullptr ? info.spare->take() : Descriptor());
     stream(file, size, pieces);
     if (!std::ranges::all_of(pieces, [&](const Piece& piece) { return accept(piece.weight, piece.peak); }))
       return {};
@@ -149,14 +192,11 @@ std::optional<int64_t> write_models(
 }  // namespace
 
 std::string model_def(std::string_view name, const Strings& graphs) {
+  Rope def;
+  put_model_def(def, name, graphs);
   std::string bytes;
-  size_t size = 4096;  // with room for the attributes
-  for (const std::string& graph : graphs) size += graph.size() + 16;
-  bytes.reserve(size);
-  Writer message(bytes);
-  put(message, pb::ModelDef::kNameFieldNumber, name);
-  message.add_uint32(pb::ModelDef::kVersionFieldNumber, 2);
-  for (const std::string& graph : graphs) put(message, pb::ModelDef::kGraphFieldNumber, graph);
+  bytes.reserve(def.size());
+  for (const std::string_view part : def.parts()) bytes += part;
   return bytes;
 }
 
@@ -188,18 +228,20 @@ std::optional<Written> write_om(const std::filesystem::path& path, const Graph& 
                                 .weight_files = &files});
   });
   const Interface interface{encoded.interface.inputs, encoded.interface.outputs, model.gears};
-  Payloads only{.graph = &graph,
-                .plan = plan,
-                .code = code,
-                .ports = inout_info(interface.inputs, interface.outputs, model.gears),
-                .def = model_def(model.name, encoded.graphs) + model.single_op,
-                .library = code != nullptr ? kernel_store({{{encoded.program_op_name, code->library}}}) : "",
-                .tasks = task_list(code, encoded, plan, !model.single_op.empty())};
-  put_model_attrs(only.def, model, plan, interface,
-                  {plan.weight_size(), 0, std::ssize(only.library), std::ssize(only.tasks), 0});
+  Payloads only{&graph, plan, code};
+  only.ports.keep(inout_info(interface.inputs, interface.outputs, model.gears));
+  if (code != nullptr) {
+    only.library.keep(kernel_head({encoded.program_op_name, code->library}));
+    only.library.add(code->library);
+  }
+  only.tasks.keep(task_list(code, encoded, plan, !model.single_op.empty()));
+  put_model_def(only.def, model.name, encoded.graphs);
+  only.def.add(model.single_op);
+  only.def.keep(model_attrs(model, plan, interface,
+                            {plan.weight_size(), 0, only.library.size(), only.tasks.size(), 0}));
   std::vector<std::filesystem::path> beside;
   const auto size =
-      write_models(path, model.name, {&only, 1}, /*dynamic=*/false, accept, [&] { beside = files.write(); });
+      write_models(path, model, {&only, 1}, /*dynamic=*/false, accept, [&] { beside = files.write(); });
   return size ? std::optional(Written{interface, *size, beside}) : std::nullopt;
 }
 
@@ -217,27 +259,29 @@ std::optional<Written> write_parts(const std::filesystem::path& path, std::span<
       std::ranges::copy(encoded.back().graphs, std::back_inserter(encoded.front().graphs));
   }
   std::vector<Payloads> models;
+  models.reserve(parts.size());
   for (const Part& part : parts) {
+    const bool is_root = models.empty();
     const GraphDef& own = encoded[models.size()];
-    const bool only_calls = models.empty() && parts.size() > 1;  // so it holds the whole tree, and no more
-    Payloads& payloads =
-        models.emplace_back(Payloads{.graph = only_calls ? nullptr : part.graph,
-                                     .plan = part.plan,
-                                     .def = model_def(models.empty() ? model.name : part.name, own.graphs),
-                                     .tasks = only_calls ? "" : task_list(nullptr, own, part.plan, false)});
-    MemoryPlan shown{.arena_size = part.plan.arena_size,
-                     .memory_size = part.plan.memory_size,
-                     .weights_end = only_calls ? -block_alignment : part.plan.weights_end};
-    put_model_attrs(payloads.def, model, shown, own.interface,
-                    {shown.weight_size(), 0, 0, std::ssize(payloads.tasks), 0});
+    const bool only_calls = is_root && parts.size() > 1;  // so it holds the whole tree, and no more
+    Payloads& payloads = models.emplace_back(Payloads{only_calls ? nullptr : part.graph, part.plan});
+    if (!only_calls) payloads.tasks.keep(task_list(nullptr, own, part.plan, false));
+    const MemoryPlan shown{.arena_size = part.plan.arena_size,
+                           .memory_size = part.plan.memory_size,
+                           .weights_end = only_calls ? -block_alignment : part.plan.weights_end};
+    put_model_def(payloads.def, is_root ? model.name : part.name, own.graphs);
+    payloads.def.keep(
+        model_attrs(model, shown, own.interface, {shown.weight_size(), 0, 0, payloads.tasks.size(), 0}));
   }
   const Interface& interface = encoded.front().interface;
-  models.front().ports = inout_info(interface.inputs, interface.outputs);
+  models.front().ports.keep(inout_info(interface.inputs, interface.outputs));
   if (memory_bound) {
-    Writer def(models.front().def);
+    std::string attr;
+    Writer def(attr);
     AttrWriter(def, pb::ModelDef::kAttrFieldNumber).integer(notes::memory_bound, *memory_bound);
+    models.front().def.keep(attr);
   }
-  const auto size = write_models(path, model.name, models, /*dynamic=*/true, accept);
+  const auto size = write_models(path, model, models, /*dynamic=*/true, accept);
   return size ? std::optional(Written{interface, *size}) : std::nullopt;
 }
 

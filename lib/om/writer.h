@@ -5,6 +5,11 @@
 #include <functional>
 
 #include "om/graph_def.h"
+#include "support/spare_file.h"
+
+namespace omforge {
+class Program;
+}
 
 namespace omforge::om {
 
@@ -13,7 +18,7 @@ struct DeviceCode {
   ProgramOp op;
   std::string_view library;
   std::string entry;
-  std::string program;
+  std::shared_ptr<const Program> program;
   std::vector<std::string> launches;
 };
 
@@ -27,6 +32,7 @@ struct ModelInfo {
   // For --singleop: a ModelDef with the attributes by which the runtime finds the file.
   std::string single_op;
   bool one_weight_file = false;  // for all of the plan's external weights
+  SpareFile* spare = nullptr;
 };
 
 struct Written {

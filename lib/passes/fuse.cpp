@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "rewrite/rule_file.h"
+#include "support/parallel.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -14,6 +15,11 @@ struct BuiltIn {
   std::string_view needs;  // as in "A|B C": A or B, and C
   std::once_flag parsed;
   const RuleFile* file = nullptr;  // lasts until the process ends
+
+  const RuleFile& rules() {
+    std::call_once(parsed, [&] { file = new RuleFile(std::string(text), "omforge's own rules"); });
+    return *file;
+  }
 };
 
 // The tables `formulas` and `moves`, from the lists in meson.build.
@@ -36,16 +42,23 @@ void apply_built_in(Graph& graph, std::span<BuiltIn> files, PassContext& context
   };
   std::vector<const ParsedRule*> rules;
   for (BuiltIn& one : files) {
-    if (!std::ranges::all_of(split(one.needs, ' '), has_one_of)) continue;
-    std::call_once(one.parsed,
-                   [&] { one.file = new RuleFile(std::string(one.text), "omforge's own rules"); });
-    add_rules(*one.file, rules);
+    if (std::ranges::all_of(split(one.needs, ' '), has_one_of)) add_rules(one.rules(), rules);
   }
   apply_rules(graph, rules, context.fusions,
               {.stands_alone = [&](const Node& node) { return is_listed(node, context); }});
 }
 
 }  // namespace
+
+void parse_rules_in_background() {
+  for (const std::span<BuiltIn> files : {std::span<BuiltIn>(formulas), std::span<BuiltIn>(moves)}) {
+    in_background([rest = files]() mutable {
+      rest.front().rules();
+      rest = rest.subspan(1);
+      return !rest.empty();
+    });
+  }
+}
 
 bool is_listed(const Node& node, const PassContext& context) {
   const PrecisionLists& lists = context.lists;

@@ -5,6 +5,9 @@
 
 namespace omforge {
 
+// Has an idle core parse the built-in rules while a model is imported.
+void parse_rules_in_background();
+
 void apply_user_rules(Graph& graph, PassContext& context);
 
 // Activations, norms and attention: formulas that the chip has one operator for.

@@ -1,14 +1,18 @@
-// Sets up the C library's allocator for a process that is over in milliseconds.
+// Sets up the C library's heap for a process that is over in milliseconds.
 #pragma once
 
 namespace omforge {
 
 // Page faults on a fresh heap cost more than all the passes. After this, the heap starts on huge pages, where
-// the system has them, and is not given back to be faulted in again.
+// the system has them, serves every thread, and is not given back to be faulted in again.
 void prepare_heap();
 
-// Asks the same for what the heap has grown by since. Each walk over a large graph would otherwise spend most
-// of its time on looking up pages. It costs next to nothing to call.
+// Asks for huge pages for what the heap has grown by since. Each walk over a large graph would otherwise
+// spend most of its time on looking up pages. It costs next to nothing to call.
 void follow_heap();
+
+// For when a model has been parsed: has an idle core fault in the memory that converting it is likely to
+// take.
+void warm_heap();
 
 }  // namespace omforge

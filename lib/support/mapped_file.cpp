@@ -9,7 +9,9 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <vector>
 
+#include "core/base.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/parallel.h"
@@ -94,6 +96,22 @@ void MappedFile::require_unchanged() {
   if (const auto path = find_changed()) throw changed(*path);
 }
 
+void MappedFile::drop_pages() {
+  std::vector<std::string_view> parts;
+  {
+    const std::lock_guard lock(watch_mutex);
+    for (const auto& [start, file] : watched_files()) {
+      const std::string_view bytes(static_cast<const char*>(start), file.status.st_size);
+      const size_t step = round_up(ceil_div(std::ssize(bytes), worker_count()), 2 << 20);
+      if (bytes.size() < (8 << 20)) continue;  // not worth waking a thread
+      for (size_t at = 0; at < bytes.size(); at += step) parts.push_back(bytes.substr(at, step));
+    }
+  }
+  parallel_for(std::ssize(parts), [&](int64_t part, int) {
+    madvise(const_cast<char*>(parts[part].data()), parts[part].size(), MADV_DONTNEED);
+  });
+}
+
 void on_shrunk_file(void (*last_words)(const Error&)) {
   say_last_words = last_words;
   struct sigaction action{};
@@ -105,16 +123,16 @@ void on_shrunk_file(void (*last_words)(const Error&)) {
 void read_ahead(const std::shared_ptr<const MappedFile>& file) {
   // Each call keeps the other threads from changing the address space.
   static constexpr size_t step = 1 << 20;
-  constexpr size_t most = 32 << 20;  // about what can be mapped while a graph is built
   if (file->bytes().size() < step) return;
   // What is not cached yet is then read into huge pages, which cost next to nothing to map and unmap.
   madvise(const_cast<char*>(file->bytes().data()), file->bytes().size(), MADV_HUGEPAGE);
-  prepare_in_background([file] {
-    for (std::string_view rest = file->bytes().substr(0, most); !rest.empty();) {
-      const size_t size = std::min(step, rest.size());
-      madvise(const_cast<char*>(rest.data()), size, MADV_POPULATE_READ);
-      rest.remove_prefix(size);
-    }
+  constexpr size_t most = 32 << 20;  // about what can be mapped while a graph is built
+  in_background([weak = std::weak_ptr(file), rest = file->bytes().substr(0, most)]() mutable {
+    const auto kept = weak.lock();
+    const size_t size = std::min(step, rest.size());
+    if (!kept || madvise(const_cast<char*>(rest.data()), size, MADV_POPULATE_READ) != 0) return false;
+    rest.remove_prefix(size);
+    return !rest.empty();
   });
 }
 

@@ -22,6 +22,8 @@ class MappedFile {
   static std::optional<std::filesystem::path> find_changed();
   // For just before an output takes its name.
   static void require_unchanged();
+  // For just before the process ends, which would do this on one core.
+  static void drop_pages();
 
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;

@@ -12,7 +12,11 @@ sources += files(
   'parallel.cpp',
   'process.cpp',
   'progress.cpp',
+  'spare_file.cpp',
   'temporary.cpp',
   'text.cpp',
   'workers.cpp',
 )
+
+# Not for the library, whose users have allocators of their own, nor under a sanitizer, which has.
+program_sources = get_option('b_sanitize') == 'none' ? files('small_blocks.cpp') : []

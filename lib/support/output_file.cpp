@@ -33,7 +33,12 @@ class HeldSignals {
 
 }  // namespace
 
-OutputFile::OutputFile(fs::path target, int64_t size) : target_(std::move(target)) {
+Descriptor open_nameless_beside(const fs::path& target) {
+  return Descriptor(open(folder_of(target).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+}
+
+OutputFile::OutputFile(fs::path target, int64_t size, Descriptor spare)
+    : target_(std::move(target)), file_(std::move(spare)) {
   struct stat existing{};
   if (stat(target_.c_str(), &existing) != 0) {
     check(errno != ENAMETOOLONG);
@@ -41,17 +46,24 @@ OutputFile::OutputFile(fs::path target, int64_t size) : target_(std::move(target
     fail(Code::unwritable_file, "cannot write \"{}\": it is {}", target_.string(),
          S_ISDIR(existing.st_mode) ? "a folder" : "not a regular file");
   }
+  if (!file_.valid())
+    open_new();
+  else if (lseek(file_.get(), 0, SEEK_END) > size)
+    check(ftruncate(file_.get(), size) == 0);
+  while (size > 0 && fallocate(file_.get(), 0, 0, size) != 0 && errno != EOPNOTSUPP) check(errno == EINTR);
+}
+
+void OutputFile::open_new() {
   const fs::path folder = folder_of(target_);
   std::error_code error;
   fs::create_directories(folder, error);
   errno = error.value();
   check(!error);
 
-  file_ = Descriptor(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  file_ = open_nameless_beside(target_);
   if (!file_.valid() && (errno == EOPNOTSUPP || errno == EISDIR))  // as on network and FAT file systems
     file_ = Descriptor(fcntl(named_.emplace(folder, Temporary::file).descriptor(), F_DUPFD_CLOEXEC, 0));
   check(file_.valid());
-  while (size > 0 && fallocate(file_.get(), 0, 0, size) != 0 && errno != EOPNOTSUPP) check(errno == EINTR);
 }
 
 void OutputFile::write(int64_t offset, std::string_view bytes) const {
@@ -104,6 +116,18 @@ void write_file(const fs::path& target, std::string_view bytes) {
   OutputFile file(target, std::ssize(bytes));
   file.write(0, bytes);
   file.commit();
+}
+
+void update_file(const fs::path& target, std::string_view bytes) {
+  std::error_code absent;
+  if (fs::file_size(target, absent) == bytes.size()) {
+    const Descriptor file(open(target.c_str(), O_RDONLY | O_CLOEXEC));
+    std::string old(bytes.size(), '\0');
+    if (read(file.get(), old.data(), old.size()) == std::ssize(old) && old == bytes &&
+        futimens(file.get(), nullptr) == 0)
+      return;
+  }
+  write_file(target, bytes);
 }
 
 void require_writable(const fs::path& target) {

@@ -16,13 +16,14 @@ namespace omforge {
 class OutputFile {
  public:
   // Creates missing folders, and reserves the room so that a full disk shows at once.
-  OutputFile(std::filesystem::path target, int64_t size);
+  OutputFile(std::filesystem::path target, int64_t size, Descriptor spare = Descriptor());
 
   // Several threads may write at once.
   void write(int64_t offset, std::string_view bytes) const;
   void commit();
 
  private:
+  void open_new();
   void check(bool succeeded) const;
 
   std::filesystem::path target_;
@@ -32,6 +33,12 @@ class OutputFile {
 
 // Whole or not at all, unless the target is a pipe or a device.
 void write_file(const std::filesystem::path& target, std::string_view bytes);
+
+// As write_file(), but a small file that has these bytes already only gets a new date, which is much quicker.
+void update_file(const std::filesystem::path& target, std::string_view bytes);
+
+// Invalid if the folder is missing, or its file system has no nameless files.
+Descriptor open_nameless_beside(const std::filesystem::path& target);
 
 // Throws now what write_file() would throw later, as far as that can be known.
 void require_writable(const std::filesystem::path& target);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <list>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -59,20 +60,19 @@ class Pool {
     finished_.wait(lock, [&] { return job.helpers == 0; });
   }
 
-  void start_on(const std::function<void()>& task) {
+  void add_chore(std::function<bool()> step) {
+    if (worker_count() == 1) return;
     const std::lock_guard lock(mutex_);
-    if (threads_ == 1) grow(2, task);
+    grow(2);
+    if (threads_ > 1) chores_.push_back(std::move(step));
+    offered_.notify_all();
   }
 
  private:
-  void grow(int64_t wanted, const std::function<void()>& first_task = {}) {
+  void grow(int64_t wanted) {
     try {
-      for (; threads_ < std::min<int64_t>(wanted, worker_count()); ++threads_) {
-        launch(std::thread([this, first_task, worker = threads_] {
-          if (first_task) first_task();
-          serve(worker);
-        }));
-      }
+      for (; threads_ < std::min<int64_t>(wanted, worker_count()); ++threads_)
+        launch(std::thread([this, worker = threads_] { serve(worker); }));
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a thread limit, fewer will do
     }
   }
@@ -90,7 +90,12 @@ class Pool {
   [[noreturn]] void serve(int worker) {
     std::unique_lock lock(mutex_);
     for (int64_t served = 0;;) {
-      offered_.wait(lock, [&] { return job_ != nullptr && jobs_offered_ != served; });
+      const auto has_job = [&] { return job_ != nullptr && jobs_offered_ != served; };
+      offered_.wait(lock, [&] { return has_job() || (worker == 1 && !chores_.empty()); });
+      if (!has_job()) {
+        do_chore(lock);
+        continue;
+      }
       served = jobs_offered_;
       if (worker >= worker_count()) continue;
       Job& job = *job_;
@@ -103,7 +108,21 @@ class Pool {
     }
   }
 
+  void do_chore(std::unique_lock<std::mutex>& lock) {
+    const std::function<bool()>& step = chores_.front();
+    lock.unlock();
+    bool goes_on = false;
+    try {
+      goes_on = step();
+    } catch (
+        const std::exception&) {  // NOLINT(bugprone-empty-catch): whoever needs the work will meet it again
+    }
+    lock.lock();
+    if (!goes_on) chores_.pop_front();
+  }
+
   std::mutex mutex_;
+  std::list<std::function<bool()>> chores_;
   std::condition_variable offered_;
   std::condition_variable finished_;
   Job* job_ = nullptr;
@@ -136,6 +155,6 @@ void parallel_for(int64_t count, const std::function<void(int64_t, int)>& work) 
   if (job.error) std::rethrow_exception(job.error);
 }
 
-void prepare_in_background(const std::function<void()>& task) { pool().start_on(task); }
+void in_background(std::function<bool()> step) { pool().add_chore(std::move(step)); }
 
 }  // namespace omforge

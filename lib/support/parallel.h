@@ -17,8 +17,8 @@ void limit_workers(int most);
 // While the workers are busy, a second caller does its work alone.
 void parallel_for(int64_t count, const std::function<void(int64_t index, int worker)>& work);
 
-// Starts the first worker early, on a task that only saves later work. It is skipped if there is no idle
-// core.
-void prepare_in_background(const std::function<void()>& task);
+// Gives an idle core a chore that only saves later work, and so may never be done. `step` is called until it
+// returns false or throws. It should be short, since parallel_for() gets that core only between steps.
+void in_background(std::function<bool()> step);
 
 }  // namespace omforge

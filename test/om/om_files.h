@@ -8,11 +8,18 @@
 
 #include "core/base.h"
 #include "om/model_file.h"
+#include "om/records.h"
 #include "support/error.h"
 #include "support/output_file.h"
 #include "test_support.h"
 
 namespace omforge::om {
+
+inline std::string kernel_store(std::span<const KernelRecord> kernels) {
+  std::string store;
+  for (const KernelRecord& kernel : kernels) store += kernel_head(kernel).append(kernel.binary);
+  return store;
+}
 
 inline std::filesystem::path vendor_file(std::string_view name) {
   return test_data().value() / "vendor-om" / name;

@@ -1,10 +1,12 @@
 #include <atomic>
 #include <catch2/catch.hpp>
+#include <future>
 
 #include "support/error.h"
 #include "support/mapped_file.h"
 #include "support/output_file.h"
 #include "support/parallel.h"
+#include "support/spare_file.h"
 #include "support/text.h"
 #include "test_support.h"
 
@@ -23,6 +25,46 @@ TEST_CASE("an output appears only when it is committed") {
   write_file(path, "newer");
   CHECK(MappedFile::open(path)->bytes() == "newer");
   CHECK(std::distance(std::filesystem::directory_iterator(path.parent_path()), {}) == 1);
+}
+
+TEST_CASE("an output in a spare file has its own size and bytes, whatever was expected") {
+  const ScratchFolder folder;
+  const auto path = folder.path() / "file";
+  constexpr int64_t expected = 2 << 20;
+  for (const int64_t size : {int64_t{5}, expected, 2 * expected + 1}) {
+    SpareFile spare(path);
+    spare.expect(expected);
+    if (worker_count() > 1) {  // chores are done in order
+      const auto filled = std::make_shared<std::promise<void>>();
+      const std::future<void> done = filled->get_future();
+      in_background([filled] {
+        filled->set_value();
+        return false;
+      });
+      done.wait();
+    }
+    Descriptor taken = spare.take();
+    CHECK(taken.valid() == (worker_count() > 1));
+    const std::string bytes(size, 'x');
+    OutputFile file(path, size, std::move(taken));
+    file.write(0, bytes);
+    file.commit();
+    CHECK((MappedFile::open(path)->bytes() == bytes));
+    CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+  }
+}
+
+TEST_CASE("an updated file has the new bytes and a new date") {
+  const ScratchFolder folder;
+  const auto path = folder.path() / "file";
+  update_file(path, "first");
+  for (const std::string_view bytes : {"first", "other", "longer", ""}) {
+    const auto long_ago = std::filesystem::last_write_time(path) - std::chrono::hours(1);
+    std::filesystem::last_write_time(path, long_ago);
+    update_file(path, bytes);
+    CHECK(MappedFile::open(path)->bytes() == bytes);
+    CHECK(std::filesystem::last_write_time(path) > long_ago);
+  }
 }
 
 TEST_CASE("parallel work does each index once, may nest, and passes on a failure") {

@@ -193,7 +193,7 @@ void write_fusion_result(const Arguments& given, const Fusions& fusions) {
   std::error_code absent;
   if ((fs::status(folder, absent).permissions() & fs::perms::owner_write) == fs::perms::none) return;
   try {
-    write_file(folder / "fusion_result.json", fusion_result(fusions));
+    update_file(folder / "fusion_result.json", fusion_result(fusions));
   } catch (const Error& error) {
     log::info("{}", error.what());
   }

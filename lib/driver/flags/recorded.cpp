@@ -1,5 +1,7 @@
 #include "driver/flags/recorded.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace omforge {
