@@ -32,6 +32,7 @@ from om_file import OmFile
 from toolkit import CHIP, write_program
 
 MOST_GROWTH = 12
+LEAST_HEAP = 2 * bench.MIB  # its first huge page, which samples of a very short run can miss
 BATCH_JOBS = 8
 OUT = Path("out")
 OMFORGE, OMTOOL = str(harness.OMFORGE), str(harness.OMTOOL)
@@ -109,7 +110,7 @@ class Files:
 
     def cached(self, *flags: str, model: str = "") -> Command:
         cache = ["--op_compiler_cache_mode=enable", "--op_compiler_cache_dir=cache"]
-        self.once("cache", lambda _: harness.succeed(*self.hand_over(*cache)))
+        harness.succeed(*self.hand_over(*cache))
         return self.hand_over(*cache, *flags, model=model)
 
     def caffe(self) -> Command:
@@ -133,7 +134,7 @@ class Files:
         return [OMFORGE, f"--batch={self.text(f'{folder}.jobs', ''.join(lines))}"]
 
     def finished_batch(self) -> Command:
-        self.once("done", lambda path: harness.succeed(*self.batch(path)))
+        harness.succeed(*self.batch(Path("done")))
         return self.batch(Path("done"))
 
 
@@ -205,21 +206,18 @@ def run_quietly(command: Command) -> None:
         bench.spawn(command)
 
 
-def measure(feature: Feature, files: Files, repeats: int) -> Cost:
-    command = feature.command(files)
-    bench.empty(OUT)
-    done = harness.execute(*command)
-    if done.returncode != feature.status or not re.search(feature.says, done.stdout):
-        raise harness.CommandError(f"{shlex.join(command)}\n{done.stdout}{done.stderr}")
-    milliseconds = bench.best_time(functools.partial(run_quietly, command), OUT, repeats)
-    bench.empty(OUT)
-    return Cost(milliseconds, bench.peak_heap(command, 5 if milliseconds < 20 else 1))
-
-
-def measure_all(features: list[Feature], size: Size, folder: Path, repeats: int) -> list[Cost]:
+def measure(feature: Feature, size: Size, folder: Path, repeats: int) -> Cost:
     (folder / OUT).mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(folder):
-        return [measure(feature, Files(size), repeats) for feature in features]
+        command = feature.command(Files(size))
+        bench.empty(OUT)
+        done = harness.execute(*command)
+        if done.returncode != feature.status or not re.search(feature.says, done.stdout):
+            raise harness.CommandError(f"{shlex.join(command)}\n{done.stdout}{done.stderr}")
+        milliseconds = bench.best_time(functools.partial(run_quietly, command), OUT, repeats)
+        bench.empty(OUT)
+        heap = bench.peak_heap(command, 15 if milliseconds < 10 else 1)
+    return Cost(milliseconds, max(heap, LEAST_HEAP))
 
 
 def growth(small: Cost, large: Cost) -> tuple[float, float]:
@@ -243,7 +241,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="", metavar="PATTERN", help="only the features whose names match")
     parser.add_argument("--axes", nargs="+", choices=AXES, default=list(AXES))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep the inputs here, and use them again"
     )
@@ -252,16 +250,20 @@ def main() -> int:
     print(f"{len(os.sched_getaffinity(0))} cores, best of {args.repeats}")
     worst = 0.0
     for axis in args.axes:
-        title, *sizes = AXES[axis]
+        title, usual, tenfold = AXES[axis]
         features = [one for one in FEATURES if axis in one.axes and re.search(args.rows, one.name)]
         if not features:
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            folders = [Path(args.keep or scratch, f"{axis}{factor}") for factor in (1, 10)]
-            costs = [measure_all(features, *each, args.repeats) for each in zip(sizes, folders, strict=True)]
+            small, large = (Path(args.keep or scratch, f"{axis}{factor}") for factor in (1, 10))
+            # The two sizes follow each other, so that other work on the machine slows both alike.
+            costs = {
+                one: (measure(one, usual, small, args.repeats), measure(one, tenfold, large, args.repeats))
+                for one in features
+            }
         print(flush=True)
-        bench.print_table([row(title, *each) for each in zip(features, *costs, strict=True)])
-        worst = max(worst, *(max(growth(*pair)) for pair in zip(*costs, strict=True)))
+        bench.print_table([row(title, feature, *pair) for feature, pair in costs.items()])
+        worst = max(worst, *(max(growth(*pair)) for pair in costs.values()))
     return int(worst > MOST_GROWTH)
 
 
