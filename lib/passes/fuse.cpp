@@ -1,5 +1,6 @@
 #include "passes/fuse.h"
 
+#include <atomic>
 #include <mutex>
 
 #include "rewrite/rule_file.h"
@@ -25,11 +26,15 @@ struct BuiltIn {
 // The tables `formulas` and `moves`, from the lists in meson.build.
 #include "passes/built_in_rules.h"
 
+// From then on, a graph parses what it needs itself, and the idle core has better things to do.
+constinit std::atomic<bool> rules_were_needed = false;
+
 void add_rules(const RuleFile& file, std::vector<const ParsedRule*>& rules) {
   for (const ParsedRule& rule : file.rules()) rules.push_back(&rule);
 }
 
 void apply_built_in(Graph& graph, std::span<BuiltIn> files, PassContext& context) {
+  rules_were_needed = true;
   std::vector<const Signature*> present;
   for (const Node& node : graph) {
     if (std::ranges::find(present, node.op) == present.end()) present.push_back(node.op);
@@ -53,6 +58,7 @@ void apply_built_in(Graph& graph, std::span<BuiltIn> files, PassContext& context
 void parse_rules_in_background() {
   for (const std::span<BuiltIn> files : {std::span<BuiltIn>(formulas), std::span<BuiltIn>(moves)}) {
     in_background([rest = files]() mutable {
+      if (rules_were_needed) return false;
       rest.front().rules();
       rest = rest.subspan(1);
       return !rest.empty();

@@ -121,18 +121,17 @@ void on_shrunk_file(void (*last_words)(const Error&)) {
 }
 
 void read_ahead(const std::shared_ptr<const MappedFile>& file) {
-  // Each call keeps the other threads from changing the address space.
-  static constexpr size_t step = 1 << 20;
-  if (file->bytes().size() < step) return;
+  constexpr size_t least = 1 << 20;
+  constexpr size_t most = 32 << 20;  // about what can be mapped while a graph is built
+  // The system maps so much around a page that is asked for. Asking for each would take twice as long.
+  constexpr size_t step = 64 << 10;
+  if (file->bytes().size() < least) return;
   // What is not cached yet is then read into huge pages, which cost next to nothing to map and unmap.
   madvise(const_cast<char*>(file->bytes().data()), file->bytes().size(), MADV_HUGEPAGE);
-  constexpr size_t most = 32 << 20;  // about what can be mapped while a graph is built
-  in_background([weak = std::weak_ptr(file), rest = file->bytes().substr(0, most)]() mutable {
+  in_background([weak = std::weak_ptr(file), at = size_t{0}]() mutable {
     const auto kept = weak.lock();
-    const size_t size = std::min(step, rest.size());
-    if (!kept || madvise(const_cast<char*>(rest.data()), size, MADV_POPULATE_READ) != 0) return false;
-    rest.remove_prefix(size);
-    return !rest.empty();
+    return kept && madvise(const_cast<char*>(&kept->bytes()[at]), 1, MADV_POPULATE_READ) == 0 &&
+           (at += step) < std::min(kept->bytes().size(), size_t{most});
   });
 }
 

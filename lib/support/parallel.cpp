@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <list>
 #include <mutex>
@@ -21,7 +22,7 @@ struct Job {
   int64_t count;
   const std::function<void(int64_t, int)>& work;
   std::atomic<int64_t> next = 0;
-  int helpers = 0;  // pool threads inside the job; guarded by the pool's mutex
+  std::atomic<int> helpers = 0;  // pool threads inside the job; changed under the pool's mutex
   std::atomic_flag failed = false;
   std::exception_ptr error = nullptr;
 
@@ -34,6 +35,13 @@ struct Job {
     }
   }
 };
+
+// Waking a core that has gone to sleep takes a tenth of a millisecond, and most waits here are shorter.
+template <class Condition>
+void spin_until(const Condition& holds) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+  while (!holds() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+}
 
 // The system tends to queue a new thread behind its maker, and moves it to an idle core only after some
 // milliseconds, which is as long as most conversions take.
@@ -55,6 +63,7 @@ class Pool {
     const bool shared = job.count > 1 && offer(job);
     job.take_part(0);
     if (!shared) return;
+    spin_until([&] { return job.helpers == 0; });
     std::unique_lock lock(mutex_);
     job_ = nullptr;
     finished_.wait(lock, [&] { return job.helpers == 0; });
@@ -105,6 +114,10 @@ class Pool {
       lock.lock();
       --job.helpers;
       finished_.notify_all();
+      if (!chores_.empty()) continue;
+      lock.unlock();
+      spin_until([&] { return jobs_offered_ != served; });
+      lock.lock();
     }
   }
 
@@ -126,7 +139,7 @@ class Pool {
   std::condition_variable offered_;
   std::condition_variable finished_;
   Job* job_ = nullptr;
-  int64_t jobs_offered_ = 0;
+  std::atomic<int64_t> jobs_offered_ = 0;
   int threads_ = 1;  // the caller counts
 };
 

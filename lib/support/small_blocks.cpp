@@ -11,7 +11,7 @@
 namespace {
 
 constexpr size_t grain = __STDCPP_DEFAULT_NEW_ALIGNMENT__;
-constexpr size_t most_grains = 64;
+constexpr size_t most_grains = 256;
 constexpr size_t largest_chunk = 64 << 10;
 
 // The word before a block holds its size in grains, with that word, or 0 if it is malloc's.
@@ -49,7 +49,8 @@ void* operator new(size_t size) {
     return block;
   }
   if (shelf.fresh_count == 0) {
-    const size_t count = std::min(2 * size_t{shelf.chunk_count} + 8, largest_chunk / (grains * grain));
+    const size_t count =
+        std::min(2 * size_t{shelf.chunk_count} + 1 + 64 / grains, largest_chunk / (grains * grain));
     shelf.fresh = large_block(count * grains * grain);
     shelf.fresh_count = shelf.chunk_count = count;
   }

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "support/output_file.h"
@@ -61,7 +62,8 @@ void SpareFile::expect(int64_t size) {
 
 Descriptor SpareFile::take() {
   state_->taken = true;
-  const std::lock_guard lock(state_->mutex);
+  std::unique_lock lock(state_->mutex, std::defer_lock);
+  while (!lock.try_lock()) std::this_thread::yield();  // a step takes less time than waking up would
   return std::move(state_->file);
 }
 
