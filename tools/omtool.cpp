@@ -1,5 +1,6 @@
 // omtool: looks into .om files, checks and compares them, and runs and verifies them on the host.
 #include <CLI/CLI.hpp>
+#include <deque>
 
 #include "driver/diff.h"
 #include "driver/flags/options.h"
@@ -21,11 +22,17 @@ using namespace omforge;
 
 enum Exit { good = 0, finding = 1, could_not_run = 2 };
 
+// Taking a large graph apart would take a third of the time, and the system frees it sooner.
+const om::ModelFile& open_for_good(const std::filesystem::path& path) {
+  static auto* const files = new std::deque<om::ModelFile>;
+  return files->emplace_back(om::ModelFile::open(path));
+}
+
 // A file too damaged to open is a finding too.
 Exit check(const std::string& path) {
   std::vector<std::string> findings;
   try {
-    findings = om::check(om::ModelFile::open(path));
+    findings = om::check(open_for_good(path));
   } catch (const Error& error) {
     if (error.code() != Code::unloadable_model) throw;
     fmt::print("{}", error.report());
@@ -49,7 +56,7 @@ Exit verify(const std::string& path, const Strings& flags, const VerifyRequest& 
   refuse_to_replace(inputs, request.repair);
 
   const Verdict verdict = verify_file(path, given, request);
-  if (!page.empty()) write_report(page, om::ModelFile::open(path), &verdict);
+  if (!page.empty()) write_report(page, open_for_good(path), &verdict);
   fmt::print("{}", verdict.figures());
   if (verdict.passed()) {
     fmt::print("{}: ok\n", printable(path));
@@ -62,12 +69,12 @@ Exit verify(const std::string& path, const Strings& flags, const VerifyRequest& 
 
 Exit report_on(const std::filesystem::path& path, const std::string& page) {
   refuse_to_replace({&path, 1}, page);
-  write_report(page, om::ModelFile::open(path), nullptr);
+  write_report(page, open_for_good(path), nullptr);
   return good;
 }
 
 Exit diff(const std::string& first, const std::string& second, bool all) {
-  const std::string text = differences(om::ModelFile::open(first), om::ModelFile::open(second), all);
+  const std::string text = differences(open_for_good(first), open_for_good(second), all);
   fmt::print("{}", text.empty() ? "no differences\n" : text);
   return text.empty() ? good : finding;
 }
@@ -159,7 +166,7 @@ Exit run_command(int argc, char** argv) {
   if (*inspect)
     fmt::print("{}", (json ? om::inspect_json : om::inspect_text)(om::open_to_inspect(path)));
   else if (*run)
-    fmt::print("{}", run_file(path, run_request));
+    fmt::print("{}", run_file(open_for_good(path), run_request));
   else
     return check(path);
   return good;

@@ -5,6 +5,7 @@
 
 #include "om/notes.h"
 #include "support/error.h"
+#include "support/heap.h"
 
 namespace omforge::om {
 namespace {
@@ -81,6 +82,18 @@ void expand_attributes(pb::ModelDef& model) {
   }
 }
 
+// A parsed graph takes 6 KiB an op, and every question about it is a walk over them all.
+std::unique_ptr<google::protobuf::Arena> new_arena() {
+  google::protobuf::ArenaOptions options;
+  options.max_block_size = 256 << 10;
+  options.block_alloc = [](size_t size) {
+    follow_heap();
+    return ::operator new(size);
+  };
+  options.block_dealloc = [](void* block, size_t) { ::operator delete(block); };
+  return std::make_unique<google::protobuf::Arena>(options);
+}
+
 template <class Message>
 Message* parse(google::protobuf::Arena& arena, std::string_view bytes, std::string_view what) {
   auto* message = google::protobuf::Arena::CreateMessage<Message>(&arena);
@@ -105,7 +118,7 @@ bool ModelFile::varies() const {
 ModelFile::ModelFile(Container container, size_t index, Abridge abridge)
     : container_(std::move(container)),
       index_(index),
-      arena_(std::make_unique<google::protobuf::Arena>()),
+      arena_(new_arena()),
       tasks_(parse<pb::ModelTaskDef>(*arena_, partition(Partition::tasks), "the task list")) {
   const std::string_view whole = partition(Partition::model_def);
   const std::optional<std::string> shorter = abridge != nullptr ? abridge(whole) : std::nullopt;

@@ -6,6 +6,7 @@
 #include "driver/verify/verdict.h"
 #include "om/inspect.h"
 #include "support/output_file.h"
+#include "support/text.h"
 #include "target/peak.h"
 
 namespace omforge {
@@ -64,27 +65,28 @@ Json to_json(const Verdict& verdict) {
   return json;
 }
 
+// Without a "<", no name can end the element that holds the data.
+std::string text_of(const Json& json) {
+  return join(split(json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace), '<'),
+              "\\u003c", std::identity{});
+}
+
+// An object with one more member, a list whose items are text already. As values, they would take far more
+// room.
+std::string with_list(const Json& object, std::string_view key, const std::string& items) {
+  return fmt::format(R"({{"{}":[{}],{})", key, items, std::string_view(text_of(object)).substr(1));
+}
+
 std::string html(const om::ModelFile& file, const Verdict* verdict) {
-  Json data = {{"file", Json::parse(om::inspect_json(file))}, {"parts", Json::array()}};
+  Json data = {{"file", Json::parse(om::inspect_json(file))}};
   if (const auto peak = peak_operations(om::attr(file.def().attr(), "soc_version").s())) data["peak"] = *peak;
   if (verdict != nullptr) data["verdict"] = to_json(*verdict);
-  for (const Survey::Part& part : survey(file).parts) {
-    Json layers = Json::array();
-    for (const Survey::Layer& layer : part.layers) layers.push_back(to_json(layer, verdict));
-    data["parts"].push_back({{"name", part.name},
-                             {"model", part.model},
-                             {"arena", part.arena_size},
-                             {"layers", std::move(layers)}});
-  }
-  // Without a "<", no name can end the element that holds the data.
-  std::string page = page_start;
-  for (const char letter : data.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace)) {
-    if (letter == '<')
-      page += "\\u003c";
-    else
-      page += letter;
-  }
-  return page + page_end;
+  const auto layer_text = [&](const Survey::Layer& layer) { return text_of(to_json(layer, verdict)); };
+  const auto part_text = [&](const Survey::Part& part) {
+    return with_list({{"name", part.name}, {"model", part.model}, {"arena", part.arena_size}}, "layers",
+                     join(part.layers, ",", layer_text));
+  };
+  return page_start + with_list(data, "parts", join(survey(file).parts, ",", part_text)) + page_end;
 }
 
 }  // namespace

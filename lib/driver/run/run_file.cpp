@@ -50,8 +50,7 @@ std::string time_runs(const om::LoadedModel& model, std::span<const Tensor> inpu
 
 }  // namespace
 
-std::string run_file(const std::filesystem::path& path, const RunRequest& request) {
-  const om::ModelFile file = om::ModelFile::open(path);
+std::string run_file(const om::ModelFile& file, const RunRequest& request) {
   const om::LoadedModel model = om::load_model(file);
   const auto ungrouped = request.dump.empty() ? std::nullopt : load_ungrouped(file);
   const om::LoadedModel& layers = ungrouped ? *ungrouped : model;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "om/model_file.h"
+
 namespace omforge {
 
 struct RunRequest {
@@ -18,6 +20,6 @@ struct RunRequest {
 };
 
 // Writes output_0.npy and so on, and returns what to tell the user.
-std::string run_file(const std::filesystem::path& path, const RunRequest& request);
+std::string run_file(const om::ModelFile& file, const RunRequest& request);
 
 }  // namespace omforge
