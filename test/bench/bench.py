@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -166,6 +167,9 @@ def main() -> None:
         results = [measure(case, Path(scratch).resolve()) for case in harness.find_cases(args.cases)]
     print(f"{len(os.sched_getaffinity(0))} cores, ONNX Runtime {ort.__version__}, best of {REPEATS}\n")
     print_table([summary_row(result) for result in results])
+    if ratios := [result.optimiser / result.omforge for result in results if result.optimiser]:
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nOptimiser / omforge: geometric mean {mean:.1f}, least {min(ratios):.1f}")
     print()
     print_table([stage_row(result) for result in results])
 

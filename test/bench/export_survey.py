@@ -2,7 +2,7 @@
 """Exports the networks of the headline benchmark, each as a case folder for bench.py and check_cases.py.
 
 They are a survey of what people convert, and are kept out of tuning: profile the other scripts' networks.
-Each is a single file from PyTorch's TorchScript exporter, so that ONNX Runtime's optimiser rewrites its weights.
+Each is a single file from PyTorch's TorchScript exporter, so that the optimiser rewrites its weights too.
 """
 
 import argparse
