@@ -121,15 +121,14 @@ class Pool {
     }
   }
 
+  static bool take(const std::function<bool()>& step) try { return step(); } catch (const std::exception&) {
+    return false;  // whoever needs the work will meet the fault again
+  }
+
   void do_chore(std::unique_lock<std::mutex>& lock) {
     const std::function<bool()>& step = chores_.front();
     lock.unlock();
-    bool goes_on = false;
-    try {
-      goes_on = step();
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): whoever needs the work will meet it again
-    }
+    const bool goes_on = take(step);
     lock.lock();
     if (!goes_on) chores_.pop_front();
   }
