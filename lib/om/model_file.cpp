@@ -5,7 +5,6 @@
 
 #include "om/notes.h"
 #include "support/error.h"
-#include "support/heap.h"
 
 namespace omforge::om {
 namespace {
@@ -86,11 +85,6 @@ void expand_attributes(pb::ModelDef& model) {
 std::unique_ptr<google::protobuf::Arena> new_arena() {
   google::protobuf::ArenaOptions options;
   options.max_block_size = 256 << 10;
-  options.block_alloc = [](size_t size) {
-    follow_heap();
-    return ::operator new(size);
-  };
-  options.block_dealloc = [](void* block, size_t) { ::operator delete(block); };
   return std::make_unique<google::protobuf::Arena>(options);
 }
 
