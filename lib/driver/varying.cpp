@@ -34,6 +34,7 @@ bool try_to_fix_shapes(Graph& graph, const Options& options, PassContext& contex
 
 std::span<const Pass> varying_passes() {
   static constexpr Pass passes[] = {
+      {"tied-weights", share_tied_weights},
       {"precision", choose_precision, Pass::whole_model},
       {"outputs", separate_outputs, Pass::whole_model},
       {"dead-code", remove_dead_code},

@@ -45,6 +45,18 @@ def test_a_tied_output_layer_is_stored_once(tmp_path, form, chip):
     assert weight_bytes(net.check(tmp_path, precision, *first, y)) < 1.05 * table.size * 2
 
 
+def test_a_tied_output_layer_is_stored_once_where_shapes_vary(tmp_path):
+    net = Network()
+    table, ids = net.normal(700, 96), np.int64([3, 699, 0])
+    model = net.model([net.MatMul(net.Tanh(net.Gather(table, net.input(ids, "ids"))), table.T)])
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "length"
+    onnx.save(model, path := tmp_path / "model.onnx")
+    flags = ["--framework=5", "--input_shape=ids:1~8", "--kernels=none", *FP16.flags]
+    om = harness.convert([f"--model={path}", *flags], tmp_path / "model")
+    harness.assert_close(harness.run(om, [ids]), harness.reference(path, [ids]), FP16.limit)
+    assert om.stat().st_size < 1.1 * table.size * 2
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("place", [None, (0, 2), (200, 100), (511, 509)])
 def test_weights_that_differ_in_one_element_are_both_kept(tmp_path, place, transposed):

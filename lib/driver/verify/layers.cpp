@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "ops/op.h"
-#include "support/heap.h"
 
 namespace omforge {
 namespace {
@@ -26,7 +25,6 @@ Values causes_of(const Node& node, const om::LoadedModel& model) {
 }  // namespace
 
 void Trace::record(const Step& step) {
-  follow_heap();
   for (const Value& value : step.node.outputs) {
     const auto [entry, added] = sketches_.try_emplace(&value);
     if (added) order_.push_back(&value);
