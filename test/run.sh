@@ -11,7 +11,7 @@ cd "$(dirname "$0")/.."
 
 tools/setup.sh all test/unit_tests test/device/loader test/device/golden test/fuzz/replay test/sanitize/threads
 
-tools/install_packages.sh python3-venv bash-completion chromium cmake graphviz groff-base make parallel strace
+tools/install_packages.sh python3-venv bash-completion chromium cmake graphviz groff-base make parallel strace time
 [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
 build/venv/bin/pip install --quiet --disable-pip-version-check --requirement test/requirements.txt
 

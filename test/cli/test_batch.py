@@ -14,7 +14,7 @@ import onnx
 import pytest
 
 import harness
-from networks import SAMPLE, SAMPLE_ARGS
+from networks import SAMPLE, SAMPLE_ARGS, Network
 from toolkit import CHIP, failed, succeeded
 
 
@@ -280,3 +280,20 @@ def test_raw_options_and_the_files_that_they_name(tmp_path):
     (result,) = results(tmp_path)
     assert (result["inputs"][0]["dtype"], result["outputs"][0]["dtype"]) == ("uint8", "float16")
     assert "aipp.cfg" in result["files_read"]
+
+
+@pytest.mark.skipif(harness.SANITIZED, reason="a sanitizer has an allocator of its own")
+def test_a_long_batch_needs_no_more_memory_than_a_short_one(tmp_path):
+    """One thread of the worker makes the graphs of gears, and another frees them."""
+    net = Network()
+    x = net.input(net.normal(1, 8))
+    for _ in range(400):
+        x = net.Tanh(net.Add(x, net.normal(8)))
+    flags = [f"--model={net.save(tmp_path, x)}", "--input_shape=x0:-1,8", "--dynamic_batch_size=1,2,3,4"]
+
+    def most_kilobytes(count):
+        write_jobs(tmp_path, *(job(f"{count}/{number}", *flags) for number in range(count)))
+        command = ["time", "--format=%M", harness.OMFORGE, "--batch=jobs", "--jobs=1"]
+        return int(harness.succeed(*command, cwd=tmp_path).stderr.split()[-1])
+
+    assert most_kilobytes(50) < 2 * most_kilobytes(5)
