@@ -3,6 +3,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/maths.h"
 #include "support/mapped_file.h"
 #include "support/parallel.h"
 #include "support/progress.h"
@@ -51,7 +52,7 @@ void stream(const OutputFile& file, int64_t size, std::span<Piece> pieces) {
       const float peak = piece->weight.write(elements, at(piece->offset + elements.begin * width));
       filled = piece->offset + elements.end * width;
       const std::lock_guard lock(peak_mutex);
-      if (!(peak <= piece->peak)) piece->peak = peak;
+      piece->peak = maths::larger(piece->peak, peak);
     }
     clear_up_to(window.end);
     file.write(window.begin,

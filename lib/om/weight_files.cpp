@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/maths.h"
 #include "om/message_json.h"
 #include "om/stream.h"
 #include "support/hash.h"
@@ -28,7 +29,7 @@ void read_through(WeightFiles::Place& place) {
   for (int64_t done = 0; done < bytes; done += chunk_bytes) {
     const int64_t count = std::min(chunk_bytes, bytes - done);
     const float peak = place.weight.write({done / width, (done + count) / width}, chunk.get());
-    if (!(peak <= place.peak)) place.peak = peak;
+    place.peak = maths::larger(place.peak, peak);
     hash.add({reinterpret_cast<const char*>(chunk.get()), static_cast<size_t>(count)});
   }
   place.hash = hash.hex();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "core/maths.h"
 #include "support/error.h"
 #include "tensor/allowance.h"
 
@@ -176,8 +177,7 @@ float Weight::write(Range elements, std::byte* to) const {
   float peak = 0;
   const auto write_part = [&](const Copy& whole) {
     whole.clip({0, elements.size()}, [&](const Copy& part) {
-      const float part_peak = part(to, data_.get(), factors, zeros_ ? zeros_->data() : nullptr);
-      if (!(part_peak <= peak)) peak = part_peak;
+      peak = maths::larger(peak, part(to, data_.get(), factors, zeros_ ? zeros_->data() : nullptr));
     });
   };
 

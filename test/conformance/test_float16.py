@@ -246,3 +246,12 @@ def test_real_convolutions_stay_in_float16(data, tmp_path, case):
     om = OmFile(harness.convert([*harness.case_args(folder), *FP16.flags], tmp_path / "m", cwd=folder))
     convolutions = [om.members(op)[0] for op in om.ops("Conv2D")]  # a group may end in a cast
     assert {op.output_desc[0].dtype for op in convolutions} == {WIRE_FLOAT16}
+
+
+@pytest.mark.parametrize("flags", [["--jobs=1"], [], ["--external_weight=1"]])
+def test_a_nan_does_not_hide_a_huge_weight(tmp_path, flags):
+    """The file is written in windows, and later ones have neither."""
+    net = Network()
+    weights = net.filter(1024, 1024)
+    weights[300, 5], weights[300, 6] = 1e6, np.nan
+    net.check(tmp_path, FP16, net.MatMul(net.input(net.normal(1, 1024)), weights), flags=flags)
