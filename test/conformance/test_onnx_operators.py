@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import harness
 from harness import FP16, ORIGIN
@@ -481,3 +482,28 @@ def test_dynamically_quantised_lstm(tmp_path, precision):
     model = save(net, tmp_path, [y])
     want = harness.reference(model, list(net.inputs.values()))
     harness.assert_close(run(net, model, precision), want, harness.QUANTISED_LIMIT)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_cubic_resize_saturates_pixels(tmp_path, dtype):
+    net = Network()
+    limits = np.iinfo(dtype)
+    pixels = net.random.choice([limits.min, limits.max], (1, 2, 5, 5)).astype(dtype)
+    y = net.Resize(net.input(pixels), "", np.float32([1, 1, 2, 2]), mode="cubic")
+    (want,) = ReferenceEvaluator(net.model([y])).run(None, net.inputs)
+    om = harness.convert([f"--model={net.save(tmp_path, y)}", "--framework=5", *ORIGIN.flags], tmp_path / "m")
+    np.testing.assert_array_equal(harness.run(om, [pixels])[0], want, strict=True)
+
+
+def test_a_nan_spoils_only_its_neighbours_in_a_resize(tmp_path):
+    net = Network()
+    x = net.normal(1, 1, 6)
+    x[..., 0] = np.nan
+    net.check(tmp_path, ORIGIN, net.Resize(net.input(x), "", np.float32([1, 1, 2]), mode="linear"))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_a_resize_of_no_pictures(tmp_path, mode):
+    net = Network()
+    x = net.input(net.normal(0, 2, 5, 5))
+    net.check(tmp_path, ORIGIN, net.Resize(x, "", np.float32([1, 1, 2, 2]), mode=mode))

@@ -1,6 +1,7 @@
 // Resize and Upsample. Their many settings come down to a table for each axis: which places of the source
 // make up each place of the result. Where the tables are those of a vendor operator, that is used; otherwise
 // they become gathers. So no setting is lost, as some are in the vendor's parser.
+#include "import/onnx/quantized.h"
 #include "import/onnx/resize_settings.h"
 
 namespace omforge::onnx {
@@ -53,11 +54,13 @@ std::vector<Axis> axes_of(const SourceNode& n, const Settings& settings) {
     const auto from = static_cast<float>(axis.from);
     axis.scale = sizes.empty() ? scales[i] : static_cast<float>(sizes[i]) / from;
     axis.to = sizes.empty() ? truncate<int64_t>(axis.scale * from) : sizes[i];
+    if (axis.from == 0) axis.scale = 1;  // as for the masks of a picture in which nothing was found
   }
   if (!sizes.empty()) keep_aspect_ratio(n, named);
   for (const Axis& axis : axes) {
+    if (axis.unchanged()) continue;
     require(axis.from > 0 && axis.to > 0, "cannot resize an axis of {} to {}", axis.from, axis.to);
-    support(axis.unchanged() || can_tabulate(axis, settings.reach(axis)),
+    support(can_tabulate(axis, settings.reach(axis)),
             "resizing an axis of {} to {} would need too large a table", axis.from, axis.to);
   }
   return axes;
@@ -107,7 +110,8 @@ Value* along(SourceNode& n, const Value* x, int64_t axis, std::vector<T> values)
   return n.constant(Weight::of(std::move(values), dims));
 }
 
-// The first tap of each place, then the second, and so on. One that a place lacks has no weight.
+// The first tap of each place, then the second, and so on. One that a place lacks has no weight, and reads
+// what its first does: 0 times a NaN or an infinity from elsewhere would spoil the place.
 struct Table {
   std::vector<Ints> indices;
   std::vector<Floats> weights;
@@ -119,10 +123,12 @@ struct Table {
       settings.find_taps(axis, position, taps);
       covered.push_back(cast<Bool>(taps.size()));
       for (size_t round = 0; round < taps.size(); ++round) {
-        if (round == indices.size()) indices.emplace_back(axis.to), weights.emplace_back(axis.to);
+        if (round == indices.size()) indices.push_back(indices.front()), weights.emplace_back(axis.to);
         indices[round][position] = taps[round].index;
         weights[round][position] = taps[round].weight;
       }
+      for (size_t round = taps.size(); round < indices.size(); ++round)
+        indices[round][position] = indices.front()[position];
     }
   }
 };
@@ -198,7 +204,10 @@ Values resize(SourceNode& n) {
   }
   if (inside != nullptr)
     x = n.add("SelectV2", {inside, x, n.scalar_like(n.real("extrapolation_value", 0), x)});
-  return {x->type.dtype == dtype ? x : n.cast(n.add("Round", {x}), dtype)};
+  if (x->type.dtype == dtype) return {x};
+  // A cubic overshoots, so pixels must saturate.
+  if (size_of(dtype) <= 2) return {quantized(n.term(x), nullptr, nullptr, dtype)};
+  return {n.cast(n.add("Round", {x}), dtype)};
 }
 
 constexpr Importer importers[] = {{"Resize", resize}, {"Upsample", resize}};
