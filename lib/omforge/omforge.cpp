@@ -7,6 +7,7 @@
 #include "exec/run.h"
 #include "om/inspect.h"
 #include "om/load.h"
+#include "support/parallel.h"
 #include "support/process.h"
 
 namespace omforge {
@@ -45,6 +46,7 @@ v1::Conversion v1::convert(const std::vector<std::string>& flags) {
   } catch (const std::exception&) {
     job.error = current_error();
   }
+  limit_workers(processor_count());  // --jobs was for this conversion alone
   if (job.error) {
     result.error = static_cast<int>(job.error->code());
     result.text += job.error->report();

@@ -17,7 +17,8 @@ struct Entry {
 };
 
 std::unordered_map<std::string_view, Entry>& table() {
-  static auto entries = [] {
+  // Never destroyed, since an idle core may still be parsing rules when the process exits.
+  static auto& entries = *new auto([] {
     std::unordered_map<std::string_view, Entry> result(256);
     for (const auto family : {aipp_ops, attention_ops, control_ops, cube_ops, elementwise_ops, graph_ops,
                               group_ops, image_ops, index_ops, move_ops, norm_ops, pool_ops, quantize_ops,
@@ -26,7 +27,7 @@ std::unordered_map<std::string_view, Entry>& table() {
         result[def.signature.substr(0, def.signature.find('('))].op.def = &def;
     }
     return result;
-  }();
+  }());
   return entries;
 }
 

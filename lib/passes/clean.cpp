@@ -14,13 +14,13 @@ struct Computation {
     size_t hash = node->weight ? node->weight->hash() : std::hash<std::string_view>{}(node->op->name);
     const auto mix = [&](size_t more) { hash = hash * 1'000'003 + more; };
     for (const Value* input : node->inputs()) mix(input != nullptr ? input->id : 0);
-    const auto mix_attr =
-        [&]<class T>(const T& value) {  // many readers of one tensor may differ in nothing else
-          if constexpr (std::is_same_v<T, Ints>)
-            std::ranges::for_each(value, mix);
-          else if constexpr (!std::is_same_v<T, Strings>)
-            mix(std::hash<T>{}(value));
-        };
+    // Many readers of one tensor may differ in nothing but an attribute.
+    const auto mix_attr = [&]<class T>(const T& value) {
+      if constexpr (std::is_same_v<T, Ints>)
+        std::ranges::for_each(value, mix);
+      else if constexpr (!std::is_same_v<T, Strings>)
+        mix(std::hash<T>{}(value));
+    };
     for (const AttrValue& attr : node->attrs) std::visit(mix_attr, attr);
     return hash;
   }

@@ -1,5 +1,6 @@
 #include "support/parallel.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -8,19 +9,22 @@
 #include <condition_variable>
 #include <list>
 #include <mutex>
-#include <system_error>
 #include <thread>
+
+#include "support/held_signals.h"
 
 namespace omforge {
 namespace {
 
 // Each costs a buffer and time to start, while writes to one file take turns anyway.
 constexpr int most_workers = 32;
-constinit std::atomic<int> worker_limit = most_workers;
+// Each thread has its own, so that one caller of the library cannot change it under another's buffers.
+constinit thread_local int worker_limit = most_workers;
 
 struct Job {
   int64_t count;
   const std::function<void(int64_t, int)>& work;
+  int workers = worker_count();
   std::atomic<int64_t> next = 0;
   std::atomic<int> helpers = 0;  // pool threads inside the job; changed under the pool's mutex
   std::atomic_flag failed = false;
@@ -82,7 +86,7 @@ class Pool {
     try {
       for (; threads_ < std::min<int64_t>(wanted, worker_count()); ++threads_)
         launch(std::thread([this, worker = threads_] { serve(worker); }));
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): at a thread limit, fewer will do
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): at any limit, fewer will do
     }
   }
 
@@ -97,6 +101,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(int worker) {
+    const HeldSignals held;
     std::unique_lock lock(mutex_);
     for (int64_t served = 0;;) {
       const auto has_job = [&] { return job_ != nullptr && jobs_offered_ != served; };
@@ -106,8 +111,9 @@ class Pool {
         continue;
       }
       served = jobs_offered_;
-      if (worker >= worker_count()) continue;
       Job& job = *job_;
+      if (worker >= job.workers) continue;
+      worker_limit = job.workers;
       ++job.helpers;
       lock.unlock();
       job.take_part(worker);
@@ -143,8 +149,13 @@ class Pool {
 };
 
 Pool& pool() {
-  static Pool& only = *new Pool;  // never destroyed, since its threads are never joined
-  return only;
+  // Never destroyed, since its threads are never joined. A forked child has none of them, and one may have
+  // held the mutex, so it starts afresh.
+  static Pool* only = [] {
+    pthread_atfork(nullptr, nullptr, [] { only = new Pool; });
+    return new Pool;
+  }();
+  return *only;
 }
 
 }  // namespace
@@ -157,7 +168,7 @@ int processor_count() {
   return count;
 }
 
-int worker_count() { return std::min<int>(processor_count(), worker_limit); }
+int worker_count() { return std::min(processor_count(), worker_limit); }
 
 void limit_workers(int most) { worker_limit = std::clamp(most, 1, most_workers); }
 

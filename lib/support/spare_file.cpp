@@ -42,7 +42,9 @@ struct SpareFile::State {
     if (taken) return false;
     if (!file.valid()) {
       file = open_nameless_beside(target);
-      return file.valid() && fallocate(file.get(), 0, 0, size) == 0;
+      // A failure may leave what room there was taken, which other outputs need.
+      if (file.valid() && fallocate(file.get(), 0, 0, size) != 0) file = Descriptor();
+      return file.valid();
     }
     return write_zeros(file, filled) && (filled += step_size) < size;
   }

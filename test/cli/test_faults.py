@@ -55,6 +55,16 @@ def test_a_full_disk(tmp_path, flags):
     assert text.endswith("status 255\nfiller\nout.om\nearlier\n")
 
 
+def test_a_disk_with_room_for_the_output_but_not_for_its_likely_size(work, tmp_path):
+    net = Network()
+    net.constant(net.normal(1024, 1024))  # nothing reads it
+    model = net.save(tmp_path, net.Relu(net.input(net.normal(4))))
+    flags = [f"--model={model}", "--input_shape=", "--kernels=none", "--jobs=2"]
+    script = 'omtool=$1 && shift && "$@" && "$omtool" check out.om && echo checked >out.om'
+    text = on_a_small_disk(work, script, harness.OMTOOL, *ARGS, *flags)
+    assert text.endswith("status 0\nout.om\nchecked\n")
+
+
 def test_a_read_only_folder(tmp_path):
     text = on_a_small_disk(tmp_path, 'mount -o remount,ro . && "$@"', *ARGS)
     assert re.search("E13004: .*Read-only", text)
@@ -106,11 +116,11 @@ def large(tmp_path):
     return net.save(tmp_path, net.MatMul(net.input(net.normal(1, 1024)), net.filter(1024, 2048)))
 
 
-def held_at(call, when, model, work):
+def held_at(call, when, model, work, *flags):
     """Starts a conversion that stops at the `when`th system call of a kind. Gives strace and its child."""
     trace = work.parent / "trace"
     stop = [*STRACE, "-o", trace, f"-etrace={call}", f"-einject={call}:signal=STOP:when={when}"]
-    command = [*stop, *ARGS, f"--model={model}", "--input_shape="]
+    command = [*stop, *ARGS, f"--model={model}", "--input_shape=", *flags]
     process = subprocess.Popen(command, cwd=work, stdout=subprocess.PIPE, text=True)
     while not trace.exists() or "stopped by SIGSTOP" not in trace.read_text():
         assert process.poll() is None
@@ -145,8 +155,9 @@ def test_a_kill_at_any_write_leaves_a_model_whose_weight_files_suit_it(work, fla
             break
 
 
-def test_ctrl_c_while_the_output_takes_its_name(work, large):
-    process, number = held_at("linkat", 2, large, work)
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_while_the_output_takes_its_name(work, large, threads):
+    process, number = held_at("linkat", 2, large, work, f"--jobs={threads}")
     os.kill(number, signal.SIGINT)
     os.kill(number, signal.SIGCONT)
     process.communicate()

@@ -1,6 +1,10 @@
+#include <sys/wait.h>
+
 #include <atomic>
 #include <catch2/catch.hpp>
+#include <csignal>
 #include <future>
+#include <thread>
 
 #include "support/error.h"
 #include "support/mapped_file.h"
@@ -73,6 +77,57 @@ TEST_CASE("parallel work does each index once, may nest, and passes on a failure
   CHECK(std::ranges::all_of(visits, [](const std::atomic<int>& count) { return count == 1; }));
   CHECK_THROWS_WITH(parallel_for(100, [](int64_t i, int) { require(i != 57, "at {}", i); }), "at 57");
 }
+
+// Whether an idle core does a chore, and finds that this holds there.
+bool holds_in_background(bool (*condition)()) {
+  const auto answer = std::make_shared<std::promise<bool>>();
+  std::future<bool> found = answer->get_future();
+  in_background([=] {
+    answer->set_value(condition());
+    return false;
+  });
+  return found.wait_for(std::chrono::seconds(20)) == std::future_status::ready && found.get();
+}
+
+TEST_CASE("one thread's limit of workers is not another's") {
+  const int before = worker_count();
+  int limited = 0;
+  std::atomic<int> highest = 0;
+  parallel_for(100, [](int64_t, int) {});  // the pool has its threads now
+  std::thread([&] {
+    limit_workers(1);
+    limited = worker_count();
+    parallel_for(1000, [&](int64_t, int worker) {
+      highest |= worker;
+      std::this_thread::yield();
+    });
+  }).join();
+  CHECK(limited == 1);
+  CHECK(highest == 0);
+  CHECK(worker_count() == before);
+}
+
+TEST_CASE("workers leave Ctrl-C to the thread that names the output, and take their own faults") {
+  if (worker_count() == 1) return;
+  CHECK(holds_in_background([] {
+    sigset_t held;
+    pthread_sigmask(SIG_BLOCK, nullptr, &held);
+    return sigismember(&held, SIGINT) == 1 && sigismember(&held, SIGBUS) == 0;
+  }));
+}
+
+#ifndef __SANITIZE_THREAD__  // which allows no threads after a fork
+TEST_CASE("a forked child has workers of its own") {
+  if (worker_count() == 1) return;
+  const auto always = [] { return true; };
+  REQUIRE(holds_in_background(always));
+  const pid_t child = fork();
+  if (child == 0) std::_Exit(holds_in_background(always) ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+}
+#endif
 
 TEST_CASE("names stay text in a terminal and in a shell") {
   CHECK(printable("a\x1b[2J\n\xc2\x9b输入") == "a\\x1b[2J\\x0a\\u009b输入");

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "support/held_signals.h"
 #include "support/log.h"
 
 namespace omforge {
@@ -41,6 +42,7 @@ void ProgressBar::show(std::string_view text) {
 }
 
 void ProgressBar::draw(const std::stop_token& stop) {
+  const HeldSignals held;
   const auto start = std::chrono::steady_clock::now();
   std::condition_variable_any never;
   std::unique_lock lock(mutex_);
