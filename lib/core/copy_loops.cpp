@@ -8,7 +8,8 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "core/halves-inl.h"
+#include "core/converters-inl.h"
+#include "core/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace omforge::HWY_NAMESPACE {
@@ -17,177 +18,6 @@ namespace {
 constexpr int64_t tile_rows = 16;
 constexpr int64_t tile_length = 64;
 constexpr int64_t most_skipped = 9;  // reading so many elements as a vector beats picking out one
-
-struct Arrays {
-  std::byte* to;
-  const std::byte* from;
-  const float* factors;
-  const float* zeros;
-  int32_t sign_bit;  // of an 8-bit source: 128 if it is signed, else 0
-
-  const float* factors_at(const Offsets<3>& at) const {
-    return factors == nullptr ? nullptr : factors + at[Copy::scale];
-  }
-};
-
-// A converter handles runs that are contiguous on both sides. Factors step by 0 or 1.
-
-// Moves elements of one width.
-template <class T>
-struct Mover {
-  using From = T;
-  using To = T;
-
-  using Scalar = Mover;
-
-  explicit Mover(const Arrays&) {}
-
-  HWY_INLINE void operator()(std::byte* to, const std::byte* from, int64_t count, const float*, int64_t) {
-    constexpr size_t common = 16 * sizeof(T);  // one C0 block; a fixed size needs no call
-    if (count * sizeof(T) == common) {
-      __builtin_memcpy(to, from, common);
-    } else {
-      __builtin_memcpy(to, from, count * sizeof(T));
-    }
-  }
-
-  static float peak() { return 0; }
-};
-
-// Scales and rounds between float32 and float16, and notes the largest magnitude. It also reads 8-bit
-// integers, for which From is uint8_t whatever their sign.
-template <class FromType, class ToType, int64_t Lanes = hn::MaxLanes(hn::ScalableTag<float>{})>
-class Rounder {
- public:
-  using From = FromType;
-  using To = ToType;
-  using Scalar = Rounder<From, To, 1>;
-
-  HWY_INLINE explicit Rounder(const Arrays& arrays) : peaks_(hn::Zero(bits)), arrays_(arrays) {}
-
-  HWY_INLINE void operator()(std::byte* to, const std::byte* from, int64_t count, const float* factors,
-                             int64_t step) {
-    const bool centres = sizeof(From) == 1 && arrays_.zeros != nullptr;
-    const float* zeros = centres ? arrays_.zeros + (factors - arrays_.factors) : nullptr;
-    int64_t i = 0;
-    if constexpr (Lanes < 4) {  // as for HWY_SCALAR, whose float16 casts round wrongly
-      for (; i < count; ++i) {
-        float value = widen(load<From>(from + i * sizeof(From)));
-        if (centres) value -= zeros[i * step];
-        if (factors != nullptr) value *= factors[i * step];
-        peak_ = std::max(peak_, std::bit_cast<int32_t>(__builtin_fabsf(value)));
-        store(to + i * sizeof(To), cast<To>(value));
-      }
-    } else {
-      for (; i + Lanes <= count; i += Lanes) {
-        Vector v = widen(reinterpret_cast<const From*>(from) + i);
-        if (centres) v = hn::Sub(v, step == 0 ? hn::Set(d, *zeros) : hn::LoadU(d, zeros + i));
-        if (factors != nullptr) v = hn::Mul(v, step == 0 ? hn::Set(d, *factors) : hn::LoadU(d, factors + i));
-        peaks_ = hn::Max(peaks_, hn::BitCast(bits, hn::Abs(v)));
-        narrow(v, reinterpret_cast<To*>(to) + i);
-      }
-      if (i == count) return;
-      peak_ = std::max(peak_, finish(arrays_, to + i * sizeof(To), from + i * sizeof(From), count - i,
-                                     factors != nullptr ? factors + i * step : nullptr, step));
-    }
-  }
-
-  float peak() const {
-    return std::bit_cast<float>(std::max(peak_, hn::GetLane(hn::MaxOfLanes(bits, peaks_))));
-  }
-
- private:
-  static constexpr hn::CappedTag<float, Lanes> d{};
-  static constexpr hn::CappedTag<int32_t, Lanes> bits{};  // magnitudes order as their bits do, NaN included
-  using Vector = hn::Vec<hn::CappedTag<float, Lanes>>;
-
-  // What does not fill a vector goes to narrower ones. Gives its peak.
-  static HWY_NOINLINE int32_t finish(const Arrays& arrays, std::byte* to, const std::byte* from,
-                                     int64_t count, const float* factors, int64_t step) {
-    Rounder<From, To, (Lanes > 4 ? 4 : 1)> narrower(arrays);
-    narrower(to, from, count, factors, step);
-    return std::bit_cast<int32_t>(narrower.peak());
-  }
-
-  static float widen(float value) { return value; }
-  static float widen(Half value) { return to_float(value); }
-  float widen(uint8_t code) const { return static_cast<float>((code ^ arrays_.sign_bit) - arrays_.sign_bit); }
-
-  static HWY_INLINE Vector widen(const float* from) { return load_floats(d, from); }
-  static HWY_INLINE Vector widen(const Half* from) { return load_floats(d, from); }
-  HWY_INLINE Vector widen(const uint8_t* from) const {
-    const auto sign = hn::Set(bits, arrays_.sign_bit);
-    const auto codes = hn::PromoteTo(bits, hn::LoadU(hn::CappedTag<uint8_t, Lanes>{}, from));
-    return hn::ConvertTo(d, hn::Sub(hn::Xor(codes, sign), sign));
-  }
-
-  static HWY_INLINE void narrow(Vector v, float* to) { store_floats(v, d, to); }
-  static HWY_INLINE void narrow(Vector v, Half* to) { store_floats(v, d, to); }
-  static HWY_INLINE void narrow(Vector v, int8_t* to) {
-    constexpr hn::CappedTag<int8_t, Lanes> codes{};
-    hn::StoreU(hn::DemoteTo(codes, hn::ConvertTo(bits, v)), codes, to);
-  }
-
-  hn::Vec<hn::CappedTag<int32_t, Lanes>> peaks_;
-  int32_t peak_ = 0;
-  const Arrays& arrays_;
-};
-
-#if HWY_TARGET != HWY_SCALAR
-// Turns a square in each 128 bits of D, and stores its first `columns` columns.
-template <class D, class T>
-HWY_INLINE void transpose_squares(D d, T* to, int64_t to_pitch, const T* from, int64_t from_pitch,
-                                  int64_t columns) {
-  constexpr hn::Full128<T> row;
-  constexpr int64_t side = hn::MaxLanes(row);
-  hn::Vec<D> v[side];
-  for (int64_t i = 0; i < side; ++i) {
-    if constexpr (hn::MaxLanes(D{}) == side)
-      v[i] = hn::LoadU(row, from + i * from_pitch);
-    else
-      v[i] = hn::Combine(d, hn::LoadU(row, from + (i + side) * from_pitch),
-                         hn::LoadU(row, from + i * from_pitch));
-  }
-#pragma GCC unroll 4
-  for (int64_t round = 1; round < side; round *= 2) {  // log2(side) perfect shuffles transpose a square
-    hn::Vec<D> before[side];
-    for (int64_t i = 0; i < side; ++i) before[i] = v[i];
-    for (int64_t i = 0; i < side / 2; ++i) {
-      v[2 * i] = hn::InterleaveLower(d, before[i], before[i + side / 2]);
-      v[2 * i + 1] = hn::InterleaveUpper(d, before[i], before[i + side / 2]);
-    }
-  }
-#pragma GCC unroll 16
-  for (int64_t i = 0; i < side; ++i) {
-    if (i < columns) hn::StoreU(v[i], d, to + i * to_pitch);
-  }
-}
-#endif
-
-// Element (row, column) of `from` becomes (column, row) of `to`. Pitches are in elements. It reads up to
-// 16 bytes past the end of a row.
-template <class T>
-HWY_NOINLINE void transpose(T* to, int64_t to_pitch, const T* from, int64_t from_pitch, int64_t rows,
-                            int64_t columns) {
-  int64_t row = 0;
-#if HWY_TARGET != HWY_SCALAR
-  constexpr int64_t side = 16 / sizeof(T);
-  const auto take_rows = [&](auto d) HWY_ATTR {
-    for (constexpr int64_t height = hn::MaxLanes(decltype(d){}); row + height <= rows; row += height) {
-      for (int64_t column = 0; column < columns; column += side) {
-        transpose_squares(d, to + column * to_pitch + row, to_pitch, from + row * from_pitch + column,
-                          from_pitch, columns - column);
-      }
-    }
-  };
-  if constexpr (2 * side <= tile_rows) take_rows(hn::CappedTag<T, 2 * side>{});
-  take_rows(hn::Full128<T>{});
-#endif
-  for (; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column)
-      store(to + column * to_pitch + row, load<T>(from + row * from_pitch + column));
-  }
-}
 
 // A copy's nest, without the loops that are done at each of its positions.
 struct Route {
@@ -258,6 +88,7 @@ HWY_NOINLINE float copy_turned(const Route& route, const Arrays arrays) {
                        across.stride[Copy::scale] == step * along.stride[Copy::scale];
   const int64_t pitch = one_run ? step : std::min(along.count, tile_length);
   const int64_t height = along.count > tile_length ? 1 : 2 * tile_length / pitch;
+  // A band has height * pitch <= 2 * tile_length columns in all, and transpose() reads a little further.
   HWY_ALIGN Bits tiles[2 * tile_rows * tile_length + 16];
   Converter convert(arrays);
   Bands bands(route.outer, height, {arrays.from, from_size, along.count + source_span(across)});

@@ -60,7 +60,7 @@ struct Pass {
 
 // For any chip. The result has no layouts and the model's own types.
 std::span<const Pass> simplify_passes();
-// For this chip. The result is ready to be planned.
+// For this chip, and a graph of fixed shapes. The result is ready to be planned.
 std::span<const Pass> lower_passes();
 
 void run_passes(Graph& graph, std::span<const Pass> passes, PassContext& context);

@@ -9,7 +9,7 @@ namespace omforge {
 int processor_count();
 int worker_count();
 
-// From now on, work is shared between at most so many threads, and at least one.
+// From now on, this thread's work is shared between at most so many threads, and at least one.
 void limit_workers(int most);
 
 // Calls work(index, worker) for each index below `count`, in rising order of start. No two calls with one
