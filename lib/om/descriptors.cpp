@@ -94,7 +94,8 @@ Format origin_of(const Value& value, Format input_format) {
     return kind_of(*node) == Kind::convolution || kind_of(*node) == Kind::window;
   };
   if (!value.type.layout.plain()) return value.type.layout.origin;
-  if (holds_aipp_settings(*value.producer)) return Format::nd;
+  if (holds_aipp_settings(*value.producer) || value.producer->notes.contains(notes::gear_choice))
+    return Format::nd;
   if (value.producer->notes.contains(notes::aipp_inputs)) return Format::nhwc;
   if (value.producer->is("Data")) return input_format;
   if (value.type.rank() == 4) {  // a model that takes NHWC gives it too, unless the value says otherwise

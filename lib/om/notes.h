@@ -17,6 +17,9 @@ inline constexpr auto dynamic_aipp_dims = "_dynamic_aipp_input_dims";
 // On a Data node: its dims, with -1 where the gears differ.
 inline constexpr auto free_dims = "_mbatch_origin_input_dims";
 
+// On the Data node that takes the choice of gear.
+inline constexpr auto gear_choice = "_is_multi_batch_shape_data";
+
 // On the Case that holds the gears.
 inline constexpr auto gear_count = "_batch_num";
 inline constexpr auto gear_kind = "mbatch_dynamic_type";

@@ -147,7 +147,7 @@ class Inserter {
     aipp.set_input(1, block.is_dynamic() ? make_dynamic(data, aipp, block, sizes)
                                          : make_static(data, aipp, block, sizes));
 
-    note_settings(data, block);
+    note_settings(data, data, block);
     data.notes[om::notes::aipp_inputs] = port_note(data.name, wanted, format_);
     data.notes[om::notes::aipp_outputs] = port_note("features", wanted, format_);
   }
@@ -158,8 +158,12 @@ class Inserter {
     return &*std::next(std::ranges::find(graph_, last, [](const Node& node) { return &node; }));
   }
 
-  static void note_settings(Node& data, const AippBlock& block) {
-    for (const auto& [key, value] : block.settings) data.notes[om::notes::aipp_key_prefix + key] = value;
+  // The runtime finds the images by their rank alone, even if the block names them.
+  static void note_settings(Node& holder, const Node& images, const AippBlock& block) {
+    for (const auto& [key, value] : block.settings) {
+      holder.notes[om::notes::aipp_key_prefix + key] =
+          key == "related_input_rank" ? AttrValue(images.attr<int64_t>("index")) : value;
+    }
   }
 
   // These two give the Data node its new type, and return the settings.
@@ -188,7 +192,7 @@ class Inserter {
     graph_.set_outputs(settings, {Type::of(DType::u8, {aipp_settings_bytes(sizes[0])})});
     settings.notes = {{om::notes::aipp_mode, std::string(om::notes::aipp_settings_mode)},
                       {om::notes::aipp_partner, data.name}};
-    note_settings(settings, block);
+    note_settings(settings, data, block);
 
     data.output()->type = Type::of(DType::u8, {1, block.get("max_src_image_size")});
     data.notes[om::notes::aipp_mode] = std::string("dynamic_aipp");

@@ -1,6 +1,7 @@
 #include "passes/gears.h"
 
 #include "exec/builder.h"
+#include "om/descriptors.h"
 #include "om/notes.h"
 #include "support/text.h"
 
@@ -17,7 +18,8 @@ Node& add_input(Graph& graph, std::string name, int64_t index, const Type& type)
   return node;
 }
 
-// Each input has room for its largest gear.
+// Each input has room for its largest gear. As with atc, the choice of gear follows the model's own inputs,
+// so the settings of dynamic AIPP move one place on.
 Values add_inputs(Graph& root, const std::vector<Graph>& branches, std::span<const InputShape> shapes) {
   std::vector<const Value*> largest = branches.front().inputs();
   for (const Graph& branch : branches) {
@@ -28,7 +30,8 @@ Values add_inputs(Graph& root, const std::vector<Graph>& branches, std::span<con
   }
   Values inputs;
   for (const Value* input : largest) {
-    Node& node = add_input(root, input->producer->name, std::ssize(inputs), input->type);
+    const int64_t index = std::ssize(inputs) + (om::holds_aipp_settings(*input->producer) ? 1 : 0);
+    Node& node = add_input(root, input->producer->name, index, input->type);
     node.notes = input->producer->notes;
     const auto shape = std::ranges::find(shapes, node.name, &InputShape::name);
     if (shape != shapes.end() && std::ranges::count(shape->sizes, -1) > 0) {
@@ -45,7 +48,7 @@ Value* add_gear_finder(Graph& root, int64_t input_count, const om::Gears& gears)
   for (const Ints& gear : gears.values) table.insert(table.end(), gear.begin(), gear.end());
   Node& choice = add_input(root, std::string(choice_name), input_count,
                            Type::of(DType::i32, {std::ssize(gears.values.front())}));
-  choice.notes["_is_multi_batch_shape_data"] = true;
+  choice.notes[om::notes::gear_choice] = true;
   Value* const list =
       Builder(root, "ascend_mbatch_shape_const").constant(Weight::list(table).cast(DType::i32));
   return Builder(root, "ascend_mbatch_shape_mapindex").add("MapIndex", {choice.output(), list});
@@ -68,7 +71,8 @@ Graph join_gears(std::vector<Graph> branches, std::span<const InputShape> shapes
   Graph root;
   root.output_names = branches.front().output_names;
   Values inputs = add_inputs(root, branches, shapes);
-  inputs.insert(inputs.begin(), add_gear_finder(root, std::ssize(inputs), gears));
+  const auto is_own = [](const Value* input) { return !om::holds_aipp_settings(*input->producer); };
+  inputs.insert(inputs.begin(), add_gear_finder(root, std::ranges::count_if(inputs, is_own), gears));
   for (const InputShape& shape : shapes) gears.input_order.push_back(shape.name);
 
   Node& choice = add_node(root, "Case", std::string(case_name), inputs, {});

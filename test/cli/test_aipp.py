@@ -260,6 +260,30 @@ def test_dynamic_settings_differ_by_image(tmp_path, steps):
             assert_within_a_level(got[[index]], block, raw[[index]])
 
 
+def test_the_runtime_is_told_the_rank_of_an_input_that_a_block_names(tmp_path):
+    """aclmdlSetInputAIPP checks the settings against the input of that rank."""
+    om = convert(tmp_path, config(DYNAMIC | {"related_input_name": '"x1"'}), shapes=[(5,), (1, 3, 4, 6)])
+    file = OmFile(om)
+    for op in (file.op("x1"), *file.ops("AippData")):
+        settings = {entry.key: value_of(entry.value) for entry in file.attrs(op)["aipp"].attr}
+        assert settings[b"related_input_rank"] == 1
+
+
+def test_the_choice_of_gear_comes_before_the_dynamic_settings(tmp_path):
+    flags = ("--input_shape=x0:-1,3,12,16", "--dynamic_batch_size=1,2", "--verify")
+    om = convert(tmp_path, config(DYNAMIC), *flags)
+    assert [(port["name"], port["format"]) for port in inputs_of(om)] == [
+        ("x0", "NHWC"),
+        ("ascend_mbatch_shape_data", "ND"),
+        ("ascend_dynamic_aipp_data", "ND"),
+    ]
+    block = RGB | WINDOW
+    raw = raw_images(block, 1, 12, 16)
+    np.savez(tmp_path / "named.npz", ascend_dynamic_aipp_data=dynamic_settings([block]), x0=raw)
+    harness.succeed(harness.OMTOOL, "run", om, f"--input={tmp_path}/named.npz", f"--output-dir={tmp_path}")
+    assert_within_a_level(harness.load_arrays(tmp_path, "output")[0], block, raw)
+
+
 def test_dynamic_settings_choose_the_batch_gear(tmp_path):
     om = convert(tmp_path, config(DYNAMIC), "--input_shape=x0:-1,3,12,16", "--dynamic_batch_size=1,2,3")
     block = RGB | WINDOW
@@ -267,7 +291,7 @@ def test_dynamic_settings_choose_the_batch_gear(tmp_path):
     (got,) = harness.run(om, [raw, dynamic_settings([block] * 2)])
     assert_within_a_level(got, block, raw)
     settings = np.resize(dynamic_settings([block] * 2), 64 + 3 * 96)
-    ((buffer,),) = emulator.run(om, [np.resize(raw, 4000), settings, np.int32([2])])
+    ((buffer,),) = emulator.run(om, [np.resize(raw, 4000), np.int32([2]), settings])
     np.testing.assert_array_equal(buffer[:2], got)
 
 
@@ -346,7 +370,7 @@ def test_dynamic_settings_choose_the_image_size_gear(tmp_path, size):
     raw, settings = raw_images(block, 1, *size), dynamic_settings([block])
     (got,) = harness.run(om, [raw, settings])
     assert_within_a_level(got, block, raw)
-    ((buffer,),) = emulator.run(om, [np.resize(raw, 4000), settings, np.int32(size)])
+    ((buffer,),) = emulator.run(om, [np.resize(raw, 4000), np.int32(size), settings])
     np.testing.assert_array_equal(buffer.ravel()[: got.size], got.ravel())
 
 

@@ -137,7 +137,8 @@ std::vector<const Graph*> gears_of(const Graph& graph) {
 }
 
 std::vector<Slots> input_slots(const Graph& graph, std::span<const InputShape> shapes) {
-  const std::vector<const Value*> ports = graph.inputs();
+  std::vector<const Value*> ports = graph.inputs();
+  if (const Node* choice = gear_switch(graph)) std::erase(ports, choice->input(0)->producer->input(0));
   std::vector<Slots> gears;
   for (const Graph* gear : gears_of(graph)) {
     Slots& slots = gears.emplace_back();
