@@ -9,6 +9,7 @@
 #include "driver/graph_dumps.h"
 #include "driver/routes.h"
 #include "driver/varying.h"
+#include "om/model_name.h"
 #include "om/model_text.h"
 #include "ops/op.h"
 #include "passes/clip_weights.h"
@@ -165,7 +166,7 @@ std::optional<Report> attempt(const Options& options, const Source& source, cons
   const PassContext& context = lowered.context;
   const std::filesystem::path path = lowered.varies ? varying_file_name(options) : options.output + ".om";
   refuse_to_replace(lowered.model.files, path);
-  const om::ModelInfo info{std::filesystem::path(options.output + ".om").stem(),
+  const om::ModelInfo info{om::model_name_of(options.output + ".om"),
                            std::string(options.chip->name),
                            std::string(recorded_name(options.framework())),
                            options.command,

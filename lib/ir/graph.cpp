@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "support/error.h"
+#include "support/utf8.h"
 
 namespace omforge {
 
@@ -149,20 +150,22 @@ std::vector<std::string> unique_names(const Graph& graph) {
     int64_t others = 0;
   };
   std::unordered_map<std::string_view, Claim> claims(graph.size());
-  std::vector<Claim*> claim_of;
+  std::vector<decltype(claims)::pointer> claim_of;
   claim_of.reserve(graph.size());
   for (const Node& node : graph) {
-    const Node*& owner = claim_of.emplace_back(&claims[node.name])->owner;
+    // A name that is not UTF-8 counts as none, since the runtime would refuse the whole file for it.
+    const std::string_view wanted = is_utf8(node.name) ? node.name : std::string_view();
+    const Node*& owner = claim_of.emplace_back(&*claims.try_emplace(wanted).first)->second.owner;
     if (owner == nullptr || !owner->is("Data")) owner = &node;
   }
   std::vector<std::string> names;
   names.reserve(graph.size());
   for (const Node& node : graph) {
-    Claim& claim = *claim_of[names.size()];
-    std::string& name = names.emplace_back(node.name);
+    auto& [wanted, claim] = *claim_of[names.size()];
+    std::string& name = names.emplace_back(wanted);
     if (claim.owner == &node && !name.empty()) continue;
     do {
-      name = fmt::format("{}_{}_{}", node.name, node.op->name, claim.others++);
+      name = fmt::format("{}_{}_{}", wanted, node.op->name, claim.others++);
     } while (claims.contains(name));
   }
   return names;

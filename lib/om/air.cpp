@@ -4,6 +4,7 @@
 #include <set>
 
 #include "om/encode.h"
+#include "om/model_name.h"
 #include "om/stream.h"
 #include "ops/op.h"
 #include "support/folders.h"
@@ -144,7 +145,7 @@ Written write_air(const fs::path& path, const Graph& graph, Format input_format)
   if (!obstacle.empty())
     throw Error(Code::unsupported_operator, obstacle, "give the vendor's compiler the source");
   AirWeights files(path);
-  GraphOptions options{.name = path.stem(), .input_format = input_format};
+  GraphOptions options{.name = model_name_of(path), .input_format = input_format};
   if (weight_bytes(graph) > most_inline_bytes) {
     options.store_apart = [&](const Weight& weight) { return files.store(weight); };
   }

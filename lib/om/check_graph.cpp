@@ -7,6 +7,7 @@
 
 #include "om/check_stages.h"
 #include "om/queries.h"
+#include "om/weight_files.h"
 
 namespace omforge::om {
 namespace {
@@ -138,7 +139,7 @@ std::vector<LinkedGraph> link_graphs(const ModelFile& file, Findings& findings) 
 
 Home home_of(const pb::OpDef& op, const LinkedGraph& graph) {
   if (op.type() == "Const") return Home::weights;
-  const bool stored_apart = op.type() == "Variable" || op.type() == "Constant" || op.type() == "FileConstant";
+  const bool stored_apart = op.type() == "Variable" || op.type() == "Constant" || is_file_constant(op.type());
   return stored_apart || (is_input(op) && !graph.is_root) ? Home::elsewhere : Home::arena;
 }
 

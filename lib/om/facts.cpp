@@ -8,6 +8,7 @@
 #include "om/members.h"
 #include "om/notes.h"
 #include "om/views.h"
+#include "om/weight_files.h"
 #include "support/text.h"
 
 namespace omforge::om {
@@ -59,9 +60,9 @@ DeviceCode device_code_of(const Facts& facts) {
 }
 
 bool is_launch(const pb::OpDef& op) {
-  constexpr std::string_view idle[] = {"Const", "Constant", "FileConstant", "NetOutput",
-                                       "Send",  "Recv",     program_op_type};
-  if (is_input(op) || std::ranges::count(idle, op.type()) > 0 || attr(op.attr(), no_task).b()) return false;
+  constexpr std::string_view idle[] = {"Const", "Constant", "NetOutput", "Send", "Recv", program_op_type};
+  if (is_input(op) || is_file_constant(op.type())) return false;
+  if (std::ranges::count(idle, op.type()) > 0 || attr(op.attr(), no_task).b()) return false;
   return !is_view(op) || op.input_i().empty() || op.output_i().empty() || op.input_i(0) != op.output_i(0);
 }
 

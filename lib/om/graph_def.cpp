@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <unordered_set>
 
 #include "ir/flow.h"
 #include "om/descriptors.h"
@@ -12,6 +13,8 @@
 #include "om/queries.h"
 #include "om/weight_files.h"
 #include "ops/op.h"
+#include "support/text.h"
+#include "support/utf8.h"
 
 namespace omforge::om {
 namespace {
@@ -72,6 +75,15 @@ void put_flow(Writer& message, int field, const Node& node, FlowPlace place) {
   for (const Attr& attr : flow_of(node, place).attrs()) attrs.any(attr.name, attr.value);
 }
 
+// Other nodes are renamed, but applications find an input by its name.
+void need_loadable_name(const PortRecord& input) {
+  if (is_utf8(input.name)) return;
+  throw Error(Code::invalid_model,
+              fmt::format("the name of the input \"{}\" is not UTF-8, so no runtime would load the file",
+                          printable(input.name)),
+              "rename the input in the model");
+}
+
 // A tensor as an op's input or output has it.
 struct End {
   std::string_view producer;
@@ -129,8 +141,10 @@ class Encoder {
     }
     if (parent == nullptr) {
       result_.interface = interface_of_graph(graph_, options_.input_format);
-      for (const PortRecord& input : result_.interface.inputs)
+      for (const PortRecord& input : result_.interface.inputs) {
+        need_loadable_name(input);
         put(message, pb::GraphDef::kInputFieldNumber, input.name + ":0");
+      }
     }
     put_flow(message, pb::GraphDef::kAttrFieldNumber, *std::prev(graph->end()), {FlowPlace::graph});
     if (plan_ != nullptr) {
@@ -149,9 +163,10 @@ class Encoder {
     if (node.is("PartitionedCall")) put(op, OpDef::kSubgraphNameFieldNumber, node.attr<std::string>("f"));
     const std::string prefix = options_.is_part ? options_.name + "/" : "";
     for (size_t i = 0; i < node.subgraphs.size(); ++i) {
-      const std::string name = node.notes.contains(notes::gear_count)
-                                   ? fmt::format("Batch_{}", i)
-                                   : fmt::format("{}{}_{}_{}", prefix, node.op->name, next_id_ - 1, i);
+      std::string name = node.notes.contains(notes::gear_count)
+                             ? fmt::format("Batch_{}", i)
+                             : fmt::format("{}{}_{}_{}", prefix, node.op->name, next_id_ - 1, i);
+      if (name == options_.name) name += '_';  // the loader would take it for the root
       put(op, OpDef::kSubgraphNameFieldNumber, name);
       parts_.push_back({&node.subgraphs[i], name, &node});
     }
@@ -258,7 +273,8 @@ class Encoder {
 
   void put_file_constant(Writer& message, const Value& value, const End& end) {
     const WeightFiles::Place& place = options_.weight_files->places().at(end.offset);
-    Writer op = start_op(message, end.producer, "FileConstant");
+    const bool is_first = external_offsets_.insert(end.offset).second;
+    Writer op = start_op(message, end.producer, is_first ? file_constant_type : repeated_file_constant_type);
     put_prototype(*find_op("Const"), 0, 1);
     AttrWriter attrs(op, OpDef::kAttrFieldNumber);
     attrs.text("location", place.file);
@@ -408,6 +424,7 @@ class Encoder {
   std::map<std::tuple<const Signature*, size_t, size_t>, std::string> prototypes_;
   std::list<End> flow_ends_;
   std::list<std::string> made_names_;
+  std::unordered_set<int64_t> external_offsets_;  // that a FileConstant has
   int64_t next_id_ = 0;
   GraphDef result_;
 };

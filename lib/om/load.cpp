@@ -94,7 +94,7 @@ class Loader {
       if (op.type() == program_op_type) continue;  // the device's way to run the other ops
       const bool is_group = has_attr(op.attr(), members_attr);
       const std::string_view type = is_group                      ? group_op
-                                    : op.type() == "FileConstant" ? "Const"
+                                    : is_file_constant(op.type()) ? "Const"
                                     : is_input(op)                ? "Data"
                                                                   : std::string_view(op.type());
       Node& node = add_node(graph, type, op.name(), inputs_of(op, sources), {});
@@ -152,7 +152,7 @@ class Loader {
       types.push_back(model_.varies && has_attr(desc.attr(), "shape_range") ? varying_type(desc)
                                                                             : type_of(desc));
     graph.set_outputs(node, std::move(types));
-    if (op.type() == "FileConstant") return read_external(op, node);
+    if (is_file_constant(op.type())) return read_external(op, node);
 
     for (Value& output : node.outputs) {
       const bool constant = node.is("Const");

@@ -8,6 +8,15 @@
 
 namespace omforge::om {
 
+// The runtime makes room for every FileConstant, and skips one whose name and type it has seen in any graph.
+// So each weight has only one, in the root if there is device code. Ops that repeat it get a type of ours.
+inline constexpr std::string_view file_constant_type = "FileConstant";
+inline constexpr std::string_view repeated_file_constant_type = "OmforgeSameFileConstant";
+
+inline bool is_file_constant(std::string_view type) {
+  return type == file_constant_type || type == repeated_file_constant_type;
+}
+
 class WeightFiles {
  public:
   struct Place {

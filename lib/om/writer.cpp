@@ -6,6 +6,7 @@
 #include "om/container.h"
 #include "om/encode.h"
 #include "om/maker.h"
+#include "om/model_name.h"
 #include "om/notes.h"
 #include "om/queries.h"
 #include "om/stream.h"
@@ -208,7 +209,7 @@ void write_uncompiled(const std::filesystem::path& path, const Graph& graph, For
                 "an uncompiled model holds at most 2 GiB, and this one's weights are more",
                 "leave out --save_original_model");
   }
-  const std::string name = path.stem();
+  const std::string name = model_name_of(path);
   const std::string def = model_def(name, encode_graph(graph, {name, input_format}).graphs);
   const std::pair<Partition, int64_t> only{Partition::model_def, def.size()};
   write_file(path, container_head(name, {&only, 1}) + def);

@@ -15,6 +15,7 @@ sources += files(
   'spare_file.cpp',
   'temporary.cpp',
   'text.cpp',
+  'utf8.cpp',
   'workers.cpp',
 )
 

@@ -5,12 +5,14 @@ import shutil
 
 import numpy as np
 import pytest
+from onnx import ValueInfoProto, helper, numpy_helper
 
 import harness
 from device import emulator
 from harness import FP16
 from networks import SAMPLE, SAMPLE_ARGS, SAMPLE_INPUT, Network
 from om_file import OmFile, Partition
+from toolkit import CHIP
 
 
 def convert(folder, *flags, name="m"):
@@ -55,6 +57,35 @@ def test_models_and_gears_share_files(tmp_path):
     for got in (harness.run(om, [pair]), *emulator.run(om, [pair, np.int32([2])])):
         harness.assert_close(got, want, FP16.limit)
     harness.assert_close(harness.run(first, [SAMPLE_INPUT]), [want[0][:1]], FP16.limit)
+
+
+def test_branches_may_name_different_weights_alike(tmp_path):
+    net = Network()
+    x, condition = net.input(net.normal(2, 40)), net.input(np.array(True))
+
+    def branch():
+        weights = numpy_helper.from_array(net.filter(40, 40), "w")
+        product = helper.make_node("MatMul", [x, "w"], ["y"])
+        return helper.make_graph([product], "branch", [], [ValueInfoProto(name="y")], [weights])
+
+    result = net.If(condition, then_branch=branch(), else_branch=branch())
+    om = net.check(tmp_path, FP16, result, flags=["--external_weight=1"])
+    for choice in (True, False):
+        arrays = [net.inputs[x], np.array(choice)]
+        want = harness.reference(tmp_path / "model.onnx", arrays)
+        harness.assert_close(emulator.run(om, arrays)[0], want, FP16.limit)
+
+
+def test_a_single_operator_keeps_its_constants(tmp_path):
+    """The runtime's loader of single operators reads no other file."""
+    vector = {"format": "ND", "shape": [3], "type": "float"}
+    factors = vector | {"is_const": True, "const_value": [2, 3, 4]}
+    entry = {"op": "Mul", "name": "mul", "input_desc": [factors, vector], "output_desc": [vector]}
+    (tmp_path / "ops.json").write_text(json.dumps([entry]))
+    flags = ["--singleop=ops.json", "--output=ops", "--external_weight=1", CHIP]
+    harness.succeed(harness.OMFORGE, *flags, cwd=tmp_path)
+    assert [path.name for path in (tmp_path / "ops").iterdir()] == ["mul.om"]
+    np.testing.assert_array_equal(emulator.run(tmp_path / "ops/mul.om", [np.ones(3)])[0][0], [2, 3, 4])
 
 
 @pytest.mark.parametrize("flags", [[], ["--verify"]])

@@ -79,6 +79,14 @@ def test_applications_see_the_gears(model):
     assert [file.attrs(case)[f"_pred_value_{gear}"] for gear in range(3)] == [[1], [4], [2]]
 
 
+def test_a_model_may_have_the_name_of_its_gears(model):
+    flags = [f"--model={model}", "--framework=5", "--input_shape=image:-1,3,32,32", *FP16.flags]
+    om = harness.convert([*flags, "--dynamic_batch_size=1,2"], model.with_name("Batch"))
+    images = Network().normal(2, 3, 32, 32)
+    for got in (harness.run(om, [images]), *emulator.run(om, [images, np.int32([2])])):
+        harness.assert_close(got, harness.reference(model, [images]), FP16.limit)
+
+
 def test_gears_share_the_weights_and_the_arena(model, tmp_path):
     def sizes(om):
         attrs = OmFile(om).attrs(OmFile(om).model)

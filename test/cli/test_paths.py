@@ -15,6 +15,7 @@ import pytest
 
 import harness
 from caffe_net import CaffeNet
+from device import emulator
 from networks import SAMPLE, SAMPLE_ARGS, SAMPLE_INPUT, Network
 from toolkit import CHIP, succeeded
 
@@ -42,6 +43,31 @@ def test_odd_paths(tmp_path, name):
     assert harness.execute(*make, cwd=tmp_path).returncode == 0
     os.utime(tmp_path / f"{stem}.cfg", (time.time() + 1,) * 2)
     assert harness.execute(*make, cwd=tmp_path).returncode == 1
+
+
+def model_in_gbk(folder, renamed):
+    """Two nodes and an input, of which one kind gets a name that is not UTF-8."""
+    net = Network()
+    x = net.input(net.normal(2, 8), "FEED")
+    model = net.model([net.Softmax(net.MatMul(x, net.filter(8, 8)))])
+    for index, node in enumerate(model.graph.node):
+        node.name = f"NODE{index}"
+    onnx.save(model, folder / "plain.onnx")
+    (folder / "gbk.onnx").write_bytes(model.SerializeToString().replace(renamed, "模型".encode("gbk")))
+    return net.inputs[x], [f"--model={folder}/gbk.onnx", "--framework=5", *harness.FP16.flags]
+
+
+def test_names_that_are_not_utf8_stay_out_of_the_graph(tmp_path):
+    x, flags = model_in_gbk(tmp_path, b"NODE")
+    om = harness.convert([*flags, "--verify"], tmp_path / NAMES[-1])
+    want = harness.reference(tmp_path / "plain.onnx", [x])
+    harness.assert_close(emulator.run(om, [x])[0], want, harness.FP16.limit)
+
+
+def test_an_input_s_name_must_be_utf8(tmp_path):
+    _, flags = model_in_gbk(tmp_path, b"FEED")
+    with pytest.raises(harness.CommandError, match=r"E19025.*\\xd0.*not UTF-8"):
+        harness.convert(flags, tmp_path / "m")
 
 
 def test_an_odd_path_in_every_other_place(tmp_path):
@@ -95,7 +121,7 @@ def test_names_choose_no_path_and_send_no_control_codes(tmp_path):
     y = net.Relu(net.Mul(net.input(net.normal(2), f"{mark}x"), np.float32([1e6, 1])))
     model = net.model([f"{mark}y"])
     model.graph.node[-1].output[0] = f"{mark}y"
-    for node in model.graph.node:
+    for index, node in enumerate(model.graph.node):
         node.name = mark + node.name
     assert y not in str(model)
     work = tmp_path / "a" / "b"

@@ -52,6 +52,17 @@ class Buffer:
         return whole[self.start : end]
 
 
+def check_names(om: OmFile) -> None:
+    """The runtime parses names as UTF-8, and finds graphs, the root too, by name."""
+    graphs = [graph.name for graph in om.model.graph]
+    assert len(set(graphs)) == len(graphs), "two graphs share a name"
+    for name in (om.model.name, *graphs):
+        name.decode()
+    for op in om.ops():
+        for name in (op.name, *op.input, *op.src_name):
+            name.decode()
+
+
 class Device:
     """A loaded model. Runs are queued by `execute`, and happen in one process, on one arena, in `finish`."""
 
@@ -60,6 +71,7 @@ class Device:
         self.commands: list[str] = []
         self.buffers: list[Buffer] = []
         self.runs: list[list[Buffer]] = []
+        check_names(om)
         root = om.model.graph[0].op
         inputs = (op for op in root if op.type in (b"Data", b"AippData"))
         self.data = sorted(inputs, key=lambda op: om.attrs(op)["index"])
@@ -75,7 +87,10 @@ class Device:
         self.weights = self.allocate(model["weight_size"], om.partitions[Partition.WEIGHTS])
         self.arena = self.allocate(model["memory_size"] - model["zero_copy_memory_size"])
         self.external = {}
-        for op in om.ops("FileConstant"):
+        constants = om.ops("FileConstant")
+        assert len({op.name for op in constants}) == len(constants), "the runtime would skip a constant"
+        for op in constants:
+            assert op.output_i[0] not in self.external, "the runtime would make room for a constant twice"
             at = om.attrs(op)
             content = (weight_folder / at["location"]).read_bytes()[at["offset"] :][: at["length"]]
             self.external[op.output_i[0]] = self.allocate(at["length"], content)

@@ -8,6 +8,7 @@ namespace {
 Options options_for(const SingleOp& op, Options options) {
   Arguments& given = options.arguments;
   given.set("framework", "1");
+  given.erase("external_weight");  // the runtime's loader of single operators reads no other file
   options.output = std::filesystem::path(options.output) / op.file_stem;
   options.open = [&op](const ModelFiles&) -> Source {
     return [&op](std::span<const InputShape>) { return Imported{single_op_graph(op)}; };
