@@ -20,6 +20,7 @@ sources += files(
   'members.cpp',
   'model_file.cpp',
   'model_text.cpp',
+  'op_attrs.cpp',
   'outline.cpp',
   'queries.cpp',
   'records.cpp',

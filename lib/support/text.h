@@ -18,6 +18,7 @@ std::string shell_word(std::string_view text);
 
 std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
+std::string lower_case(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
 // The candidate nearest to a mistyped word, or nothing if none is near.

@@ -31,12 +31,6 @@ std::vector<const Flag*> meanings(Text name) {
   return of_atc.empty() ? of_ours : of_atc;
 }
 
-std::string lower_case(Text text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
 std::string checked_value(const Flag& flag, Text value) {
   const Takes& takes = flag.takes;
   const auto refusal = [&](Code code, Text choices) {

@@ -108,7 +108,7 @@ Tensor picture(DType dtype, const Ints& sizes, bool channels_last, double top, R
 }
 
 bool has_word(std::string name, std::string_view words) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  name = lower_case(name);
   return std::ranges::any_of(split(words, '|'),
                              [&](std::string_view word) { return name.find(word) != std::string::npos; });
 }

@@ -35,8 +35,7 @@ bool takes_part(const TextField& layer, const TextField& state) {
 std::string current_type(Text old_type) {
   std::string type;
   for (const Text word : split(old_type, '_')) {
-    for (size_t i = 0; i < word.size(); ++i)
-      type += i == 0 ? word[i] : static_cast<char>(std::tolower(word[i]));
+    if (!word.empty()) type += word[0] + lower_case(word.substr(1));
   }
   if (find_importer(type) != nullptr) return type;
   for (const Text known : caffe_layers()) {
