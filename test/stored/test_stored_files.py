@@ -1,6 +1,7 @@
 """Files that earlier releases made still open, and compute their models. Never write them again."""
 
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,17 @@ def test_groups_aipp_and_external_weights(tmp_path):
     image = (np.float32(pixels[..., ::-1]) / 128 - 1).transpose(0, 3, 1, 2).copy()
     shown = check("second-aipp-external", SAMPLE, [pixels], tmp_path, [image])
     assert all(words in shown for words in ("5 are groups", "Aipp", "FileConstant"))
+
+
+def test_dynamic_aipp_settings_that_come_before_the_choice_of_gear(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, [256, 128, 64], (2, 32, 32, 3), np.uint8)
+    whole = struct.pack("<B3xB3x2i48x", 3, 2, 32, 32)  # RGB888_U8, two images, their size
+    each = struct.pack("<48x4h8e16x", *[128] * 4, *[0] * 4, *[1 / 128] * 4)  # means, minima, factors
+    image = (np.float32(pixels) / 128 - 1).transpose(0, 3, 1, 2).copy()
+    shown = check(
+        "second-gears-aipp", SAMPLE, [pixels, np.frombuffer(whole + 2 * each, np.uint8)], tmp_path, [image]
+    )
+    assert shown.index("ascend_dynamic_aipp_data") < shown.index("ascend_mbatch_shape_data")
 
 
 @pytest.mark.parametrize(("rounds", "turn"), [(0, False), (3, True)])
