@@ -119,6 +119,8 @@ def test_a_file_without_kernels_has_a_task_that_the_single_operator_loader_refus
         ("E10030", [ADD | {"attr": [{"name": "a", "type": "int", "value": "one"}]}]),
         ("E10030", [ADD | {"attr": [{"name": "a", "type": "number", "value": 1}]}]),
         ("E10032", [ADD | {"input_desc": [tensor("float", "three")]}]),
+        ("E10032", [ADD | {"input_desc": [tensor("float", 1e39)]}]),
+        ("E10030", [ADD | {"attr": [{"name": "a", "type": "list_int", "value": [1.5]}]}]),
         ("E10055", [ADD | {"output_desc": [tensor("int32", -1, shape_range=[[1, 8]])]}]),
         ("E13014", [ADD | {"output_desc": [tensor("int32", -1)]}]),
         ("E13014", [ADD | {"output_desc": [tensor("int32", 4)]}]),

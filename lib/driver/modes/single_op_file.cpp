@@ -1,5 +1,6 @@
 #include "driver/modes/single_op_file.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/cast.h"
@@ -17,6 +18,17 @@ using Text = std::string_view;
 std::string upper_case(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   return text;
+}
+
+// An integer, or lists of them. The library alone would cast any fraction or huge number.
+template <class T>
+T whole(const Json& value) {
+  for (const Json& item : value.flatten()) {
+    const double number = item.is_number_float() ? item.get<double>() : 0;
+    if (number != std::floor(number) || std::abs(number) >= 0x1p63)
+      throw Json::type_error::create(302, fmt::format("{} is no 64-bit integer", number), nullptr);
+  }
+  return value.get<T>();
 }
 
 std::optional<DType> dtype_named(const std::string& word) {
@@ -42,7 +54,7 @@ Format format_named(const std::string& word) {
 
 // One pair for each axis, of which the file lists those that are -1.
 void check_ranges(const Json& tensor, const Ints& shape) {
-  const auto ranges = tensor.value("shape_range", std::vector<Ints>{});
+  const auto ranges = whole<std::vector<Ints>>(tensor.value("shape_range", Json::array()));
   const bool are_pairs = std::ranges::all_of(ranges, [](const Ints& range) { return range.size() == 2; });
   if (are_pairs && std::ranges::count(shape, -1) == std::ssize(ranges)) return;
   throw Error(Code::bad_operator_setting,
@@ -91,7 +103,7 @@ SingleOp::Port read_port(const Json& tensor, bool is_input, std::string& stem) {
   const std::string type_name = tensor.value("type", "");
   const std::string format_name = tensor.value("format", "");
   if (!tensor.contains("shape")) refuse_tensor("a tensor has no shape");
-  const auto shape = tensor.at("shape").get<Ints>();
+  const auto shape = whole<Ints>(tensor.at("shape"));
   const std::string dims = join(shape, "", [](int64_t dim) { return fmt::format("_{}", dim); });
   SingleOp::Port port;
   if (is_input && upper_case(type_name) == "UNDEFINED" && upper_case(format_name) == "RESERVED") {
@@ -106,7 +118,7 @@ SingleOp::Port read_port(const Json& tensor, bool is_input, std::string& stem) {
   stem += fmt::format("_{}_{}{}", info(*dtype).api, static_cast<int>(format), dims);
   check_ranges(tensor, shape);
 
-  const Ints origin_shape = tensor.value("origin_shape", shape);
+  const auto origin_shape = whole<Ints>(tensor.value("origin_shape", Json(shape)));
   port.desc = descriptor(tensor, *dtype, format, origin, shape, origin_shape);
   port.desc.set_input_tensor(is_input);
   port.desc.set_output_tensor(!is_input);
@@ -130,19 +142,20 @@ SingleOp::Port read_port(const Json& tensor, bool is_input, std::string& stem) {
 bool read_value(const std::string& type, const Json& value, pb::AttrDef& def) {
   const auto fill = [&]<class T>(pb::AttrList::Kind kind, auto* items, const T&) {
     def.mutable_list()->set_val_type(kind);
-    for (T item : value.get<std::vector<T>>()) items->Add(std::move(item));
+    using List = std::vector<T>;
+    for (T item : std::is_integral_v<T> ? whole<List>(value) : value.get<List>()) items->Add(std::move(item));
   };
   if (type == "bool") {
     def.set_b(value.get<bool>());
   } else if (type == "int") {
-    def.set_i(value.get<int64_t>());
+    def.set_i(whole<int64_t>(value));
   } else if (type == "float") {
     def.set_f(value.get<float>());
   } else if (type == "string") {
     def.set_s(value.get<std::string>());
   } else if (type == "data_type") {
     const std::optional<DType> named = value.is_string() ? dtype_named(value) : std::nullopt;
-    def.set_dt(named ? info(*named).api : value.get<int64_t>());
+    def.set_dt(named ? info(*named).api : whole<int64_t>(value));
   } else if (type == "list_bool") {
     fill(pb::AttrList::VT_LIST_BOOL, def.mutable_list()->mutable_b(), bool{});
   } else if (type == "list_int") {
@@ -153,7 +166,7 @@ bool read_value(const std::string& type, const Json& value, pb::AttrDef& def) {
     fill(pb::AttrList::VT_LIST_STRING, def.mutable_list()->mutable_s(), std::string{});
   } else if (type == "list_list_int") {
     pb::IntLists& rows = *def.mutable_list_list_int();
-    for (const Ints& row : value.get<std::vector<Ints>>())
+    for (const Ints& row : whole<std::vector<Ints>>(value))
       rows.add_list_list_i()->mutable_list_i()->Assign(row.begin(), row.end());
   } else {
     return false;
@@ -226,7 +239,7 @@ std::vector<SingleOp> read_single_ops(const std::filesystem::path& path) {
     const std::string place = fmt::format("entry {} of {}", ops.size(), path.string());
     try {
       // Such an entry only tells the vendor's compiler how to treat the later ones.
-      if (entry.value("compile_flag", 0) != 1) ops.push_back(read_entry(entry, ops.size()));
+      if (entry.value("compile_flag", Json()) != 1) ops.push_back(read_entry(entry, ops.size()));
     } catch (Error& error) {
       error.locate(place);
       throw;
