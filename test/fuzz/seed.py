@@ -23,6 +23,7 @@ import harness
 from conformance.test_caffe_layers import EQUAL_IN_OPENCV, SAME_IN_OPENCV, one_layer
 from conformance.test_tensorflow_operators import CASES as TENSORFLOW_CASES
 from fuzz.huge_numbers import node_tests
+from fuzz.misfits import many_lists, misfits
 from fuzz.texts import CONFIGS, OPTIONS, SHAPE
 from om_file import OmFile, Partition
 from rewrite.fusion_cases import CASES as FUSION_CASES
@@ -169,4 +170,5 @@ def save(corpus: Path, *sources: Seeds) -> None:
 
 if __name__ == "__main__":
     named = [*sys.argv[2:], *filter(None, [os.environ.get("OMFORGE_TEST_DATA")])]
-    save(Path(sys.argv[1]), fusion_seeds(1), other_seeds(1), node_seeds(), found_seeds([*map(Path, named)]))
+    made = (fusion_seeds(1), other_seeds(1), node_seeds(), misfits(many_lists()))
+    save(Path(sys.argv[1]), *made, found_seeds([*map(Path, named)]))

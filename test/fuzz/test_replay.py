@@ -3,7 +3,7 @@
 import pytest
 
 import harness
-from fuzz import seed
+from fuzz import misfits, seed
 
 # At least a tenth of these must be accepted, or the changes would test only the refusals.
 INPUTS = {"onnx": 600, "caffe": 400, "tensorflow": 400, "air": 400, "om": 300}
@@ -24,3 +24,10 @@ def test_no_input_ends_in_a_crash_or_an_internal_error(corpus, tmp_path, target)
     tried, _, accepted, _ = harness.succeed(*command, cwd=tmp_path).stdout.split()
     assert int(tried) > INPUTS[target]
     assert int(tried) / 10 < int(accepted) < int(tried)
+
+
+def test_every_operator_without_the_inputs_that_it_needs(tmp_path):
+    seed.save(tmp_path, misfits.misfits([[], [misfits.IMAGE]]))
+    for target in ("onnx", "caffe", "tensorflow", "air"):
+        done = harness.succeed(harness.BUILD / "test/fuzz/replay", target, "0", target, cwd=tmp_path)
+        assert int(done.stdout.split()[0]) > 100

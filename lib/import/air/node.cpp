@@ -5,7 +5,7 @@
 namespace omforge::air {
 
 bool has_input(const SourceNode& n, size_t slot) {
-  return slot < n.inputs().size() && !n.def().input_names[slot].empty();
+  return slot < n.inputs().size() && !n.input_name(slot).empty();
 }
 
 Bytes layout_of(const SourceNode& n, size_t slot) {

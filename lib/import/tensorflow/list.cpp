@@ -154,7 +154,7 @@ Values array(SourceNode& n) {
 }
 
 Term array_in(SourceNode& n, size_t slot) {
-  const NodeDef& maker = origin(n.scope().body(), n.def().inputs[0]);
+  const NodeDef& maker = origin(n.scope().body(), n.edge(0));
   const std::vector<Bytes> shape = maker.attribute("element_shape").texts;
   const std::optional<Ints> sizes = shape.empty() ? std::nullopt : parse_shape(shape[0]);
   return readable(n, slot, sizes ? std::optional<Dims>(Sizes(*sizes)) : std::nullopt);

@@ -10,11 +10,14 @@ SourceNode::SourceNode(Scope& scope, const NodeDef& def, Values inputs)
       def_(def),
       inputs_(std::move(inputs)) {}
 
+Edge SourceNode::edge(size_t slot) const {
+  require(slot < def_.inputs.size() && def_.inputs[slot].node >= 0, "input {} is missing", slot);
+  return def_.inputs[slot];
+}
+
 std::optional<SourceNode> SourceNode::producer(size_t slot, std::initializer_list<Bytes> ops) const {
-  input(slot);
-  const Edge edge = def_.inputs[slot];
-  const NodeDef& def = scope_.body()[edge];
-  if (std::ranges::count(ops, def.op) == 0 || !scope_.imported_here(edge)) return std::nullopt;
+  const NodeDef& def = scope_.body()[edge(slot)];
+  if (std::ranges::count(ops, def.op) == 0 || !scope_.imported_here(edge(slot))) return std::nullopt;
   return SourceNode(scope_, def, scope_.values(def.inputs));
 }
 
@@ -43,7 +46,7 @@ const Weight& SourceNode::fixed(size_t slot) const {
   if (const Weight* weight = input(slot)->constant()) return *weight;
   throw Error(Code::unsupported_operator,
               fmt::format("its input \"{}\" depends on the data, but must be known while converting",
-                          def_.input_names[slot]),
+                          input_name(slot)),
               "export the model so that this value is a constant, or follows from the inputs' shapes");
 }
 

@@ -17,6 +17,9 @@ class SourceNode : public Builder {
   const NodeDef& def() const { return def_; }
   const std::string& name() const { return name_; }
   bool is(Bytes op) const { return def_.op == op; }
+  // Where the model takes an input from, and how it names that. as_other() may add inputs that have neither.
+  Edge edge(size_t slot) const;
+  Bytes input_name(size_t slot) const { return slot < def_.input_names.size() ? def_.input_names[slot] : ""; }
   // The node that gives an input, as it was imported, if it is of one of these types.
   std::optional<SourceNode> producer(size_t slot, std::initializer_list<Bytes> ops) const;
 
