@@ -45,10 +45,15 @@ int64_t concat_axis(const Node& node) {
 
 Types infer_concat(const Node& node) {
   const int64_t axis = concat_axis(node);
-  // A loop's rows start out as none, before it can know their shape.
-  const auto adds_nothing = [&](const Value* input) {
-    return input->type.rank() == node.input_type(0).rank() && input->type.dims[axis] == 0;
+  const auto refuse = [&](const Value* a, const Value* b) {
+    fail(Code::invalid_model, "cannot join {} and {} along axis {}", to_string(a->type.dims),
+         to_string(b->type.dims), axis);
   };
+  for (const Value* input : node.inputs()) {
+    if (input->type.rank() != node.input_type(0).rank()) refuse(node.input(0), input);
+  }
+  // A loop's rows start out as none, before it can know their shape.
+  const auto adds_nothing = [&](const Value* input) { return input->type.dims[axis] == 0; };
   const auto pattern = std::find_if_not(node.inputs().rbegin(), node.inputs().rend() - 1, adds_nothing);
   Type y{common_dtype(node), (*pattern)->type.dims};
   y.dims[axis] = 0;
@@ -56,11 +61,7 @@ Types infer_concat(const Node& node) {
     if (adds_nothing(input)) continue;
     const Dims& dims = input->type.dims;
     for (int64_t i = 0; i < y.rank(); ++i) {
-      if (dims.size() == y.dims.size() && (i == axis || may_equal(dims[i], y.dims[i]))) continue;
-      fail(Code::invalid_model, "cannot join {} and {} along axis {}", to_string(dims),
-           to_string((*pattern)->type.dims), axis);
-    }
-    for (int64_t i = 0; i < y.rank(); ++i) {
+      if (i != axis && !may_equal(dims[i], y.dims[i])) refuse(input, *pattern);
       if (i == axis || dims[i].known()) y.dims[i] = i == axis ? y.dims[i] + dims[i] : dims[i];
     }
   }
@@ -71,6 +72,7 @@ void lower_concat(const Node& node, Lowering& out) {
   const int64_t axis = concat_axis(node);
   int64_t done = 0;
   for (const Value* input : node.inputs()) {
+    if (input->type.size() == 0) continue;  // its other axes may have any size
     std::vector<CopyAxis> axes = copy_axes(node.output()->type, input->type);
     axes[axis].count = input->type.dims[axis].value();
     axes[axis].dst.first = std::exchange(done, done + axes[axis].count);

@@ -105,6 +105,8 @@ def test_code(shell, code):
     flags = [*flags, "--output=ops", CHIP] if SINGLE in flags[0] else shell.arguments(*flags)
     limit = []
     if code == "E19999":  # too little memory
+        if harness.SANITIZED:
+            pytest.skip("a sanitizer cannot start under a cap on memory")
         net = Network()
         onnx.save(net.model([net.Identity(np.zeros(64 << 20, np.uint8))]), shell.work / "huge")
         limit = ["prlimit", f"--data={64 << 20}"]

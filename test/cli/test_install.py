@@ -11,6 +11,8 @@ import harness
 import installed
 from networks import SAMPLE, SAMPLE_ARGS, SAMPLE_INPUT
 
+links = pytest.mark.skipif(harness.SANITIZED, reason="g++ cannot link a library that clang has sanitized")
+
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
@@ -20,11 +22,13 @@ def prefix(tmp_path_factory):
     return program.parents[1]
 
 
+@links
 def test_the_programs_and_the_sample(prefix, tmp_path):
     installed.check_programs(prefix, tmp_path)
     installed.check_library(prefix, tmp_path)
 
 
+@links
 def test_the_library_converts_and_runs(prefix, tmp_path):
     installed.compile_against(prefix, harness.ROOT / "test" / "cli" / "library_user.cpp", tmp_path / "user")
     SAMPLE_INPUT.tofile(tmp_path / "image.bin")

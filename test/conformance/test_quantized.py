@@ -208,6 +208,7 @@ def test_quantised_weights_alone(tmp_path, precision, style):
     )
 
 
+@pytest.mark.skipif(harness.SANITIZED, reason="a sanitizer cannot start under a cap on memory")
 @pytest.mark.parametrize("style", ["by channel", "in blocks", "4 bits"])
 def test_quantised_weights_stay_off_the_heap(tmp_path, style):
     """As floats they would take 96 MiB."""

@@ -26,8 +26,13 @@ def test_no_input_ends_in_a_crash_or_an_internal_error(corpus, tmp_path, target)
     assert int(tried) / 10 < int(accepted) < int(tried)
 
 
-def test_every_operator_without_the_inputs_that_it_needs(tmp_path):
-    seed.save(tmp_path, misfits.misfits([[], [misfits.IMAGE]]))
+def test_every_operator_with_inputs_that_do_not_suit_it(tmp_path):
+    seed.save(
+        tmp_path,
+        misfits.misfits(
+            [[], [misfits.IMAGE], [misfits.IMAGE, misfits.NUMBER], [misfits.IMAGE[0, 0, :0]] * 2]
+        ),
+    )
     for target in ("onnx", "caffe", "tensorflow", "air"):
         done = harness.succeed(harness.BUILD / "test/fuzz/replay", target, "0", target, cwd=tmp_path)
         assert int(done.stdout.split()[0]) > 100

@@ -82,7 +82,7 @@ Values first_input(SourceNode& n) { return {n.input()}; }
 Values as_other(SourceNode& n, const Importer& importer, Values inputs) {
   NodeDef def = n.def();
   def.op = importer.op;
-  def.inputs.resize(inputs.size(), def.inputs.at(0));
+  def.inputs.resize(inputs.size(), n.edge(0));
   def.input_names.resize(n.inputs().size());
   def.input_names.resize(inputs.size(), "an attribute");
   SourceNode other(n.scope(), def, std::move(inputs));
