@@ -18,9 +18,11 @@ endif
 
 # With a sanitizer's checks, -O3 takes minutes. Tracing the comparisons of numbers only slows the fuzzer.
 sanitizer_args = sanitized ? ['-O1', '-fno-sanitize-coverage=trace-cmp'] : []
+# Highway would give clang and newer GCCs emulated vectors for the scalar code, whose float16 casts are wrong.
+scalar_args = ['-DHWY_BROKEN_EMU128=1']
 core = static_library('core', core_sources, 'dispatch.cpp', 'tally.cpp',
   include_directories: lib_includes, dependencies: header_libraries,
-  cpp_args: core_args + vector_args + sanitizer_args)
+  cpp_args: core_args + vector_args + scalar_args + sanitizer_args)
 
 # The same sources for the chip's ARM core. Meson adds ccache only to the host's compiler.
 ccache = find_program('ccache', required: false)
