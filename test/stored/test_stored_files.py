@@ -44,7 +44,7 @@ def test_groups_aipp_and_external_weights(tmp_path):
 def test_dynamic_aipp_settings_that_come_before_the_choice_of_gear(tmp_path):
     pixels = np.random.default_rng(0).integers(0, [256, 128, 64], (2, 32, 32, 3), np.uint8)
     whole = struct.pack("<B3xB3x2i48x", 3, 2, 32, 32)  # RGB888_U8, two images, their size
-    each = struct.pack("<48x4h8e16x", *[128] * 4, *[0] * 4, *[1 / 128] * 4)  # means, minima, factors
+    each = struct.pack("<56x4h8e16x", *[128] * 4, *[0] * 4, *[1 / 128] * 4)  # means, minima, factors
     image = (np.float32(pixels) / 128 - 1).transpose(0, 3, 1, 2).copy()
     shown = check(
         "second-gears-aipp", SAMPLE, [pixels, np.frombuffer(whole + 2 * each, np.uint8)], tmp_path, [image]
