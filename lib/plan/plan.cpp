@@ -96,8 +96,8 @@ std::optional<int64_t> memory_bound(const Graph& graph) {
   });
   if (!bounded) return std::nullopt;
   const Schedule schedule(graph);
-  std::vector<Buffer> buffers;
-  for (const Block& block : schedule.blocks) buffers.push_back(block.own);
+  std::vector<Buffer> buffers(schedule.blocks.size());
+  std::ranges::transform(schedule.blocks, buffers.begin(), &Block::own);
   return pack(buffers).size;
 }
 

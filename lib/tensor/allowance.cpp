@@ -18,8 +18,10 @@ Allowance::Allowance(std::function<int64_t()> model_bytes)
 Allowance::~Allowance() { current = outer_; }
 
 void Allowance::spend(int64_t bytes) {
-  if (current == nullptr || (current->spent_ += bytes) <= current->allowed_) return;
-  if (current->model_bytes_) current->allowed_ += 64 * std::exchange(current->model_bytes_, nullptr)();
+  if (current == nullptr) return;
+  current->spent_ += bytes;
+  if (current->spent_ > current->allowed_ && current->model_bytes_)
+    current->allowed_ += 64 * std::exchange(current->model_bytes_, nullptr)();
   if (current->spent_ <= current->allowed_) return;
   throw Error(Code::unsupported_operator,
               fmt::format("the model needs more than {} of constants that are not in its files",

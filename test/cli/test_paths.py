@@ -121,7 +121,7 @@ def test_names_choose_no_path_and_send_no_control_codes(tmp_path):
     y = net.Relu(net.Mul(net.input(net.normal(2), f"{mark}x"), np.float32([1e6, 1])))
     model = net.model([f"{mark}y"])
     model.graph.node[-1].output[0] = f"{mark}y"
-    for index, node in enumerate(model.graph.node):
+    for node in model.graph.node:
         node.name = mark + node.name
     assert y not in str(model)
     work = tmp_path / "a" / "b"

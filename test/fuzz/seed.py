@@ -67,9 +67,9 @@ def onnx_seeds(model: onnx.ModelProto) -> Seeds:
         yield "onnx", [line, data]
     with tempfile.TemporaryDirectory() as name:
         (Path(name) / "m").write_bytes(data)
-        common = [harness.OMFORGE, "--model=m", "--framework=5", *harness.FP16.flags, "--kernels=none"]
+        common = ["--model=m", "--framework=5", *harness.FP16.flags, "--kernels=none"]
         for index, line in enumerate([*flags, f"{flags[0]} --emit=air"]):
-            harness.execute(*common, f"--output={index}", *shlex.split(line), cwd=Path(name))
+            harness.execute(harness.OMFORGE, *common, f"--output={index}", *shlex.split(line), cwd=Path(name))
         for path in sorted(Path(name).iterdir()):
             yield from seeds_of(path)
 

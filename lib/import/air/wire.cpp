@@ -114,7 +114,7 @@ class Reader {
   }
 
   // A function's first nodes are its arguments, so a subgraph's Data nodes move to their places there.
-  static void place_argument(Body& body, NodeDef data, const Call& call) {
+  static void place_argument(Body& body, const NodeDef& data, const Call& call) {
     const Ints outer = data.attribute("_parent_node_index").ints;
     const Ints own = data.attribute("index").ints;
     require(!outer.empty() || !own.empty(), "the input \"{}\" of a subgraph has no index", data.name);
@@ -142,7 +142,7 @@ class Reader {
       if (node.op == "NetOutput") {
         sink = std::move(node);
       } else if (call != nullptr && is_data(node)) {
-        place_argument(body, std::move(node), *call);
+        place_argument(body, node, *call);
       } else {
         add_name(body, node.name, body.nodes.size());
         body.nodes.push_back(std::move(node));

@@ -1,0 +1,1 @@
+"""The seeds of the fuzzers, and their quick runs."""
