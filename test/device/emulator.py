@@ -86,7 +86,7 @@ class Device:
         model = om.attrs(om.model)
         self.weights = self.allocate(model["weight_size"], om.partitions[Partition.WEIGHTS])
         self.arena = self.allocate(model["memory_size"] - model["zero_copy_memory_size"])
-        self.external: dict[int, int] = {}
+        self.external: dict[int, Buffer] = {}
         constants = om.ops("FileConstant")
         assert len({op.name for op in constants}) == len(constants), "the runtime would skip a constant"
         for op in constants:

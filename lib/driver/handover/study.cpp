@@ -73,7 +73,6 @@ struct Findings {
 
 // Passes use a graph up, but importing again costs little, since weights stay in their files.
 std::vector<Findings> study_gears(const Options& options, const Source& source) {
-  const PassContext context = options.pass_context(/*read_all_weights=*/true);
   const auto shapes = options.fixed_shapes();
   // No one graph stands for a model with gears or ranges, so none is kept for AIR or a refit.
   const bool keeps_model = options.gears.values.empty() && !options.has_ranges;
@@ -85,6 +84,7 @@ std::vector<Findings> study_gears(const Options& options, const Source& source) 
       found.departures = departures_of(options, &model);
       if (protects(options)) {
         Graph graph = keeps_model ? source(shapes[gear]).graph : std::move(model.graph);
+        const PassContext context = options.pass_context(/*read_all_weights=*/true);
         found.protection = protection_of(simplified(std::move(graph), context), context);
       }
       if (keeps_model) found.model = std::move(model);
