@@ -155,10 +155,9 @@ Values add_with_subgraphs(Graph& graph, std::string_view op, const std::string& 
 }
 
 Values unreachable(Graph& graph, const std::string& name, const Values& like) {
-  Types types;
-  // Sizes that vary beside huge ones are first counted here.
-  for (const Value* result : like) element_count(types.emplace_back(result->type.largest(1)).sizes());
   Node& node = add_node(graph, "OmforgeUnreachable", name, {}, {});
+  Types types;
+  for (const Value* result : like) types.push_back(result->type.largest(1));
   graph.set_outputs(node, std::move(types));
   return outputs_of(node);
 }

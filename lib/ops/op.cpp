@@ -79,7 +79,11 @@ Types infer_types(const Node& node) {
   for (const Type& type : types) {
     support(type.rank() <= max_rank, "the result has {} axes, and the device allows {}", type.rank(),
             max_rank);
-    if (type.fixed()) element_count(type.sizes());
+    // Beside sizes that vary, the others are held to the same limit.
+    std::array<int64_t, max_rank> sizes{};
+    std::ranges::transform(type.dims, sizes.begin(),
+                           [](const Dim& dim) { return dim.known() ? dim.value() : 1; });
+    element_count(std::span(sizes).first(type.rank()));
   }
   return types;
 }

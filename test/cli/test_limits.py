@@ -52,6 +52,16 @@ def test_rank_and_size(tmp_path):
     assert "shape" in failed(convert(tmp_path, one_node([1 << 20, (1 << 20) + 1])), "E19025")
 
 
+def test_a_huge_size_beside_one_that_varies(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 19]>
+    g (bool c, float[n, m] x) => (float[n, m] y) {
+        y = If<then_branch = a () => (p) { p = Neg(x) },
+               else_branch = b () => (q) { q = Softmax<axis = 5>(x) }>(c)
+    }""")
+    succeeded(convert(tmp_path, model, "--input_shape=x:2~3,4"))
+    assert "shape" in failed(convert(tmp_path, model, f"--input_shape=x:2~3,{(1 << 40) + 1}"), "E19025")
+
+
 def test_gears(tmp_path):
     def gears(count):
         return ["--input_shape=x:-1", "--dynamic_batch_size=" + ",".join(map(str, range(1, count + 1)))]
