@@ -215,13 +215,17 @@ class RandomGraph {
       case 2:
       case 3:
       case 4: return move(x);
-      case 5:
-        return build_.reduce(pick<const char*>({"Mean", "Max"}), x, {below(x->type.rank())},
-                             x->type.rank() == 1 || below(3) > 0);
+      case 5: {  // One draw to a statement, since compilers evaluate arguments in different orders.
+        const bool keep_dims = x->type.rank() == 1 || below(3) > 0;
+        const int64_t axis = below(x->type.rank());
+        return build_.reduce(pick<const char*>({"Mean", "Max"}), x, {axis}, keep_dims);
+      }
       case 6: return build_.add(pick<const char*>({"SoftmaxV2", "Sigmoid"}), {x});
       case 7:
       case 8: return build_.add(pick<const char*>({"Relu", "Tanh", "Abs"}), {x});
-      default: return build_.add(pick<const char*>({"Add", "Mul", "Maximum"}), {x, partner(x)});
+      default:
+        Value* const other = partner(x);
+        return build_.add(pick<const char*>({"Add", "Mul", "Maximum"}), {x, other});
     }
   }
 
@@ -241,9 +245,15 @@ TEST_CASE(
     Graph graph = check_bits(make, seed % 2 == 0 ? "Ascend310P3" : "Ascend310B4", precision);
     group_count += std::ranges::count_if(graph, [](const Node& node) { return node.members != nullptr; });
     const float tolerance = precision == Precision::origin ? 1e-4F : 3e-2F;
-    CHECK_THAT(
-        run_on_random_inputs(std::move(graph)),
-        Catch::Approx(run_on_random_inputs(make(), {.allowed = false})).epsilon(tolerance).margin(tolerance));
+    INFO(to_text(make()));
+    const Floats got = run_on_random_inputs(std::move(graph));
+    const Floats want = run_on_random_inputs(make(), {.allowed = false});
+    REQUIRE(got.size() == want.size());
+    // Catch would take minutes to print the whole lists.
+    const auto [ours, theirs] = std::ranges::mismatch(
+        got, want, [&](float a, float b) { return a == Approx(b).epsilon(tolerance).margin(tolerance); });
+    if (ours != got.end())
+      FAIL_CHECK("element " << ours - got.begin() << " is " << *ours << ", not " << *theirs);
   }
   CHECK(group_count > 600);
 }
