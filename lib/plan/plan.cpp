@@ -119,6 +119,8 @@ MemoryPlan plan_memory(const Graph& graph, const Reuse& reuse) {
     block.offset =
         block.is_port ? std::exchange(plan.memory_size, plan.memory_size + block.whole.size) : *next++;
   }
+  if (plan.memory_size >= int64_t{1} << 44)  // om/load would take such a file for damaged
+    fail(Code::invalid_model, "the model's tensors need 16 TiB of memory or more");
   for (size_t id = 0; id < plan.offsets.size(); ++id) {
     if (Block* const block = schedule.block_of[id]) {
       const Block& root = block->root();

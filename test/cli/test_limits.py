@@ -62,6 +62,14 @@ def test_a_huge_size_beside_one_that_varies(tmp_path):
     assert "shape" in failed(convert(tmp_path, model, f"--input_shape=x:2~3,{(1 << 40) + 1}"), "E19025")
 
 
+def test_the_memory_of_all_tensors(tmp_path):
+    net = Network()
+    x = net.input(net.normal(1), "x")
+    model = net.model([net.Abs(x), net.Neg(x), net.Relu(x), net.Tanh(x)])
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1 << 40
+    assert "16 TiB" in failed(convert(tmp_path, model), "E19025")
+
+
 def test_gears(tmp_path):
     def gears(count):
         return ["--input_shape=x:-1", "--dynamic_batch_size=" + ",".join(map(str, range(1, count + 1)))]

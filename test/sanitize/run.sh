@@ -14,7 +14,8 @@ reports=$OMFORGE_BUILD/reports
 rm -rf "$reports"
 mkdir "$reports"
 options="log_path=$reports/report:external_symbolizer_path=/usr/bin/llvm-symbolizer:allocator_may_return_null=1"
-export ASAN_OPTIONS=$options:malloc_context_size=2 UBSAN_OPTIONS=$options:print_stacktrace=1 TSAN_OPTIONS=$options
+export ASAN_OPTIONS=$options:malloc_context_size=2 UBSAN_OPTIONS=$options:print_stacktrace=1
+export TSAN_OPTIONS=$options:die_after_fork=0 # a forked child may start workers of its own
 
 status=0
 "$OMFORGE_BUILD/test/unit_tests" '~[data]' || status=1
