@@ -160,3 +160,12 @@ def test_refusals(tmp_path):
     inner.finish(inner.op("PartitionedCall", inner.input(X), subgraphs=["inner"]))
     graph.finish(graph.op("PartitionedCall", graph.input(X), subgraphs=["inner"]))
     assert "is missing, or is used twice" in attempt(graph, tmp_path)
+
+
+def test_two_inputs_of_one_name(tmp_path):
+    graph = AirGraph()
+    x, _ = (graph.input(np.ones(2, np.float32)) for _ in range(2))
+    graph.graph.op[1].name = graph.graph.op[0].name
+    graph.finish(graph.op("Relu", x))
+    done = harness.execute(harness.OMFORGE, *graph.save(tmp_path), *harness.FP16.flags, "--output=m")
+    assert done.returncode == 255 and "two of its inputs have the same name" in done.stdout

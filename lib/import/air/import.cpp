@@ -33,6 +33,7 @@ void add_inputs(const Model& model, tensorflow::Scope& scope, std::span<const In
     names.insert(data.name);
     declared.push_back({std::string(data.name), declared_dims(descriptor_of(data).sizes)});
   }
+  require(names.size() == declared.size(), "two of its inputs have the same name");
   std::vector<InputShape> given;
   for (const InputShape& shape : shapes) {
     if (names.contains(shape.name)) {
