@@ -162,10 +162,9 @@ def test_refusals(tmp_path):
     assert "is missing, or is used twice" in attempt(graph, tmp_path)
 
 
-def test_two_inputs_of_one_name(tmp_path):
+def test_an_input_that_claims_two_indices(tmp_path):
     graph = AirGraph()
-    x, _ = (graph.input(np.ones(2, np.float32)) for _ in range(2))
-    graph.graph.op[1].name = graph.graph.op[0].name
+    x, _ = (graph.input(np.ones(2, np.float32), index=index) for index in ([0, 1], []))
     graph.finish(graph.op("Relu", x))
     done = harness.execute(harness.OMFORGE, *graph.save(tmp_path), *harness.FP16.flags, "--output=m")
     assert done.returncode == 255 and "two of its inputs have the same name" in done.stdout
