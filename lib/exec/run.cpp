@@ -73,10 +73,10 @@ void check_count(const std::vector<const Value*>& wanted, std::span<const Tensor
 
 // With dynamic AIPP the arrays fit every image size, and only the settings tell those gears apart.
 bool settings_suit(const Graph& gear, std::span<const Tensor> inputs) {
-  return std::ranges::all_of(gear.inputs(), [&](const Value* input) {
+  const std::vector<const Value*> all = gear.inputs();
+  return std::ranges::all_of(all, [&](const Value* input) {
     const Node* aipp = aipp_reading(*input);
     if (aipp == nullptr || !aipp->input(1)->producer->is("Data")) return true;
-    const std::vector<const Value*> all = gear.inputs();
     const Tensor& settings = inputs[std::ranges::find(all, aipp->input(1)) - all.begin()];
     return settings.byte_size() >= aipp_settings_bytes(1) &&
            aipp_kernel(*aipp).fault(settings.data.get(), 0) == nullptr;

@@ -75,14 +75,9 @@ Node& Graph::add(const Signature& op, std::string name, const Values& inputs, No
 }
 
 void Graph::set_outputs(Node& node, std::vector<Type> types) {
-  node.outputs = std::vector<Value>(types.size());
-  for (size_t index = 0; index < types.size(); ++index) {
-    Value& output = node.outputs[index];
-    output.producer = &node;
-    output.index = index;
-    output.id = (*value_count_)++;
-    output.type = std::move(types[index]);
-  }
+  node.outputs.reserve(types.size());
+  for (Type& type : types)
+    node.outputs.push_back({&node, node.outputs.size(), (*value_count_)++, std::move(type)});
 }
 
 Node& Graph::add_copy(const Node& node, const Values& inputs) {

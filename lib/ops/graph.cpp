@@ -36,9 +36,9 @@ void lower_trans_data(const Node& node, Lowering& out) {
   const Ints sizes = to.sizes();
   const auto emit = [&](const Copy& part) { out.emit(part, operands); };
   if (from.layout.plain()) {
-    Storage(to.layout, sizes).packing({to.dtype, to.dtype}, contiguous_strides(sizes), {}, emit);
+    to.storage().packing({to.dtype, to.dtype}, contiguous_strides(sizes), {}, emit);
   } else {
-    Storage(from.layout, sizes).unpacking({to.dtype, to.dtype}, contiguous_strides(sizes), emit);
+    from.storage().unpacking({to.dtype, to.dtype}, contiguous_strides(sizes), emit);
   }
 }
 

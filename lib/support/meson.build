@@ -20,4 +20,4 @@ sources += files(
 )
 
 # Not for the library, whose users have allocators of their own, nor under a sanitizer, which has.
-program_sources = get_option('b_sanitize') == 'none' ? files('small_blocks.cpp') : []
+program_sources = sanitized ? [] : files('small_blocks.cpp')
