@@ -10,7 +10,7 @@ import pytest
 import harness
 from caffe_net import CaffeNet
 from harness import ROOT
-from networks import Network
+from networks import SAMPLE_ARGS, Network
 from om_file import OmFile
 from toolkit import CHIP, Toolkit
 
@@ -93,11 +93,24 @@ def test_the_commands_run(page, examples, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.parametrize(
+    ("page", "language", "flag"),
+    [("rules", "rules", "--rules"), ("from-atc", "textproto", "--insert_op_conf")],
+)
+def test_the_example_files_are_accepted(page, language, flag, tmp_path):
+    texts = blocks(ROOT / "docs" / f"{page}.md", language)
+    assert texts
+    for text in texts:
+        (tmp_path / "example").write_text(text)
+        harness.convert([*SAMPLE_ARGS, CHIP, f"{flag}={tmp_path / 'example'}", "--verify"], tmp_path / "net")
+
+
 @every_page
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
-        target = page.parent / name if name else page
+        target = (page.parent / name).resolve() if name else page
         assert target.exists(), name
+        assert target in PAGES or target.is_relative_to(ROOT / "samples"), f"{name} is not installed"
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
@@ -107,11 +120,19 @@ def test_paths_exist(page):
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
-def test_the_pages_that_messages_cite_exist():
-    sources = (path.read_text() for path in ROOT.glob("lib/**/*") if path.suffix in (".cpp", ".h"))
-    cited = {name for text in sources for name in re.findall(r"docs/[\w-]+\.md", text)}
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert {ROOT / name for name in linked} == set(ROOT.glob("docs/*.md"))
+
+
+def test_the_pages_that_the_source_cites_exist():
+    files = [path for folder in ("lib", "tools", "samples", "test") for path in ROOT.glob(f"{folder}/**/*")]
+    texts = (path.read_text(errors="replace") for path in files if path.is_file() and path.suffix != ".pyc")
+    cited = {place for text in texts for place in re.findall(r"(docs/[\w-]+\.md)#?([\w-]*)", text)}
     assert cited
-    assert [name for name in cited if not (ROOT / name).exists()] == []
+    for name, anchor in cited:
+        assert (ROOT / name).exists(), name
+        assert not anchor or anchor in anchors(ROOT / name), f"{name}#{anchor}"
 
 
 def test_the_flags_exist():

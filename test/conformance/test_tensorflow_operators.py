@@ -561,8 +561,8 @@ def test_matches_tensorflow_with_a_range(name, tmp_path):
 
 
 def test_every_listed_operator_has_a_case():
-    page = (harness.ROOT / "docs/tensorflow.md").read_text()
-    listed = set(re.findall(r"\w+", page.split("-->")[1]))
+    page = (harness.ROOT / "docs/operators.md").read_text()
+    listed = set(re.findall(r"\w+", re.search(r"^## TensorFlow .*\n([^#]*)", page, re.MULTILINE)[1]))
     tested = set().union(*(make().operators() for make in CASES.values()))
     assert len(listed) > 200
     assert listed - tested == set()

@@ -1,4 +1,4 @@
-// Some pages of the manual end in lists that are made from the tables of importers.
+// The manual's page of operators is made from the tables of the importers.
 #include <catch2/catch.hpp>
 #include <fstream>
 #include <map>
@@ -13,10 +13,18 @@
 namespace omforge {
 namespace {
 
-constexpr std::string_view marker = "<!-- The rest is written by: build/test/unit_tests '[write-docs]' -->\n";
+constexpr const char* path = OMFORGE_SOURCE_ROOT "/docs/operators.md";
 
-std::string wrapped(const auto& names) {
-  std::string text = "\n";
+constexpr std::string_view head = R"(# Operators
+
+<!-- Made by: build/test/unit_tests '[write-docs]' -->
+
+omforge imports these. [Formats and limits](formats.md) has the settings that it refuses. A
+[rule](rules.md#custom-operators) can say what any other ONNX operator stands for.
+)";
+
+std::string section(std::string_view title, const auto& names) {
+  std::string text = fmt::format("\n## {} ({})\n\n", title, names.size());
   for (const auto& name : names) {
     if (text.size() - text.rfind('\n') + name.size() > 110) text.back() = '\n';
     text.append(name).append(", ");
@@ -24,51 +32,26 @@ std::string wrapped(const auto& names) {
   return text.replace(text.size() - 2, 2, "\n");
 }
 
-std::string onnx_list() {
+std::string page() {
   std::map<std::string, std::vector<std::string>> domains;
   for (const std::string& name : onnx_operators()) {
     const size_t dot = name.rfind('.');
     domains[dot == std::string::npos ? "ai.onnx" : name.substr(0, dot)].push_back(name.substr(dot + 1));
   }
-  std::string list;
-  for (const auto& [domain, names] : domains)
-    list += fmt::format("\n### {} ({})\n", domain, names.size()) + wrapped(names);
-  return list;
-}
-
-struct Page {
-  const char* path;
-  std::string list;
-
-  std::string stored() const {
-    std::stringstream text;
-    text << std::ifstream(path).rdbuf();
-    return text.str();
-  }
-
-  std::string current() const {
-    const std::string text = stored();
-    REQUIRE(text.find(marker) != std::string::npos);
-    return text.substr(0, text.find(marker) + marker.size()) + list;
-  }
-};
-
-std::vector<Page> pages() {
-  return {{OMFORGE_SOURCE_ROOT "/docs/operators.md", onnx_list()},
-          {OMFORGE_SOURCE_ROOT "/docs/air.md", wrapped(air_operators())},
-          {OMFORGE_SOURCE_ROOT "/docs/caffe.md", wrapped(caffe_layers())},
-          {OMFORGE_SOURCE_ROOT "/docs/tensorflow.md", wrapped(tensorflow_operators())}};
+  std::string text(head);
+  for (const auto& [domain, names] : domains) text += section("ONNX: " + domain, names);
+  return text + section("Caffe", caffe_layers()) + section("TensorFlow", tensorflow_operators()) +
+         section("AIR", air_operators());
 }
 
 TEST_CASE("the manual lists the operators that can be imported") {
-  for (const Page& page : pages()) CHECK(page.stored() == page.current());
+  std::stringstream stored;
+  stored << std::ifstream(path).rdbuf();
+  CHECK(stored.str() == page());
 }
 
 TEST_CASE("rewrite the manual's lists of operators", "[.][write-docs]") {
-  for (const Page& page : pages()) {
-    const std::string text = page.current();
-    REQUIRE((std::ofstream(page.path) << text << std::flush).good());
-  }
+  REQUIRE((std::ofstream(path) << page() << std::flush).good());
 }
 
 }  // namespace

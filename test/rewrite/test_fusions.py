@@ -42,7 +42,7 @@ def test_every_rule_has_a_case_a_near_miss_and_a_row_in_the_manual():
     files = [*(harness.ROOT / "lib/passes/rules").iterdir(), *(harness.ROOT / "samples/rules").glob("bmm*")]
     names = {name for file in files for name in re.findall(r"^rule (\w+)", file.read_text(), re.MULTILINE)}
     names |= {name for name, *_ in CASES}
-    manual = (harness.ROOT / "docs/optimisation.md").read_text()
+    manual = (harness.ROOT / "docs/rules.md").read_text()
     for name in names:
         assert {applies for other, applies, *_ in CASES if other == name} == {True, False}, name
         assert f"`{name}`" in manual

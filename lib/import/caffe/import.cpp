@@ -31,8 +31,8 @@ std::shared_ptr<Net> read_net(const ModelFiles& files) {
       unknown.add(layer.type, layer.name);
   }
   unknown.refuse(
-      "end the model before them with --out_nodes, or rename them with --op_name_map; docs/caffe.md lists "
-      "the layers");
+      "end the model before them with --out_nodes, or rename them with --op_name_map; docs/operators.md "
+      "lists the layers");
   return net;
 }
 
