@@ -37,6 +37,7 @@ std::shared_ptr<const MappedFile> MappedFiles::beside(const fs::path& location) 
                 "save the model with its external data beside it");
   }
   file = MappedFile::open(real);
+  if (model_) file->watch_with(*model_);
   read_ahead(file);
   return file;
 }

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "core/base.h"
@@ -22,6 +23,7 @@ namespace {
 struct Watched {
   std::filesystem::path path;
   struct stat status;
+  std::thread::id owner;
 
   bool has_changed() const {
     struct stat now{};
@@ -79,7 +81,7 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
     bytes = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
     ASAN_POISON_MEMORY_REGION(bytes.end(), -bytes.size() % 4096);  // or it misses reads just past the end
     const std::lock_guard lock(watch_mutex);
-    if (watch == watched) watched_files()[start] = {path, status};
+    if (watch == watched) watched_files()[start] = {path, status, std::this_thread::get_id()};
   }
   return std::shared_ptr<const MappedFile>(new MappedFile(bytes));
 }
@@ -87,9 +89,16 @@ std::shared_ptr<const MappedFile> MappedFile::open(const std::filesystem::path& 
 std::optional<std::filesystem::path> MappedFile::find_changed() {
   const std::lock_guard lock(watch_mutex);
   for (const auto& [start, file] : watched_files()) {
-    if (file.has_changed()) return file.path;
+    if (file.owner == std::this_thread::get_id() && file.has_changed()) return file.path;
   }
   return std::nullopt;
+}
+
+void MappedFile::watch_with(const MappedFile& theirs) const {
+  const std::lock_guard lock(watch_mutex);
+  auto& files = watched_files();
+  if (files.contains(bytes_.data()) && files.contains(theirs.bytes_.data()))
+    files[bytes_.data()].owner = files[theirs.bytes_.data()].owner;
 }
 
 void MappedFile::require_unchanged() {

@@ -18,7 +18,8 @@ class MappedFile {
   static std::shared_ptr<const MappedFile> open(const std::filesystem::path& path, Watch watch = watched);
 
   // A file that has been written to since it was mapped, as when a model is exported again. One that was
-  // replaced by a rename has not: we still see all of the old one.
+  // replaced by a rename has not: we still see all of the old one. Only this thread's files count, since in
+  // an application the other threads have conversions of their own.
   static std::optional<std::filesystem::path> find_changed();
   // For just before an output takes its name.
   static void require_unchanged();
@@ -30,6 +31,9 @@ class MappedFile {
   ~MappedFile();
 
   std::string_view bytes() const { return bytes_; }
+
+  // A file belongs to the thread that mapped it. A worker that maps one for another hands it over with this.
+  void watch_with(const MappedFile& theirs) const;
 
  private:
   explicit MappedFile(std::string_view bytes) : bytes_(bytes) {}

@@ -31,6 +31,22 @@ TEST_CASE("an output appears only when it is committed") {
   CHECK(std::distance(std::filesystem::directory_iterator(path.parent_path()), {}) == 1);
 }
 
+TEST_CASE("a changed file concerns only the thread that it was mapped for") {
+  const ScratchFolder folder;
+  const auto model_path = folder.path() / "model", weights_path = folder.path() / "weights";
+  write_file(model_path, "graph");
+  write_file(weights_path, "numbers");
+  const auto elsewhere = [](auto work) { return std::async(std::launch::async, work).get(); };
+  const auto model = MappedFile::open(model_path);
+  const auto weights = elsewhere([&] { return MappedFile::open(weights_path); });
+  std::filesystem::resize_file(weights_path, 100);
+  CHECK_NOTHROW(MappedFile::require_unchanged());
+
+  elsewhere([&] { weights->watch_with(*model); });
+  CHECK(MappedFile::find_changed() == weights_path);
+  CHECK(!elsewhere(MappedFile::find_changed));
+}
+
 TEST_CASE("an output in a spare file has its own size and bytes, whatever was expected") {
   const ScratchFolder folder;
   const auto path = folder.path() / "file";
