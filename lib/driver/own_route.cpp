@@ -21,6 +21,7 @@
 #include "support/heap.h"
 #include "support/parallel.h"
 #include "support/text.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 namespace {
@@ -70,6 +71,7 @@ struct Lowered {
 Lowered lower_model(const Source& source, const Options& options, std::span<const InputShape> shapes,
                     PassContext context, GraphDumps::Trail trail) {
   Imported model = log::stage("import", [&] { return source(shapes); });
+  const Allowance allowance([&] { return model.files; });
   trail.imported(model.graph);
   warn_of_idle_entries(context.lists, model.graph, model.warnings);
   const Strings idle = customize_dtypes(model.graph, read_custom_dtypes(options.arguments), context.lists);
@@ -179,6 +181,7 @@ std::optional<Report> attempt(const Options& options, const Source& source, cons
   const bool saves_original = options.arguments["save_original_model"] == "true";
   if (saves_original)
     om::write_uncompiled(original, source(options.fixed_shapes().back()).graph, options.input_format);
+  const Allowance allowance([&] { return lowered.model.files; });
   Graph& graph = lowered.model.graph;
   if (read_all_weights && clips) clip_weights(graph);
   std::optional<Report> report =

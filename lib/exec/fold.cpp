@@ -1,16 +1,14 @@
 #include "exec/fold.h"
 
 #include <set>
-#include <utility>
 
 #include "exec/host.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 namespace {
 
 constexpr int64_t most_growth = 4 << 20;
-
-constinit thread_local FoldBudget* budget = nullptr;
 
 int64_t result_bytes(const Node& node) {
   int64_t bytes = 0;
@@ -66,24 +64,6 @@ class Computation {
 
 }  // namespace
 
-FoldBudget::FoldBudget(std::function<int64_t()> model_bytes)
-    : model_bytes_(std::move(model_bytes)), outer_(std::exchange(budget, this)) {}
-
-FoldBudget::~FoldBudget() { budget = outer_; }
-
-bool FoldBudget::spend(int64_t bytes, double cost) {
-  if (bytes <= 512 && cost <= 1e4) return true;  // such as shapes, which later nodes must know
-  if ((bytes > bytes_ || cost > cost_) && model_bytes_) {
-    const int64_t size = std::exchange(model_bytes_, nullptr)();
-    bytes_ += 8 * size;
-    cost_ += 100.0 * static_cast<double>(size);
-  }
-  if (bytes > bytes_ || cost > cost_) return false;
-  bytes_ -= bytes;
-  cost_ -= cost;
-  return true;
-}
-
 std::vector<Weight> fold(const Node& node) {
   const auto known = [](const Value* input) { return input == nullptr || input->constant() != nullptr; };
   if (kind_of(node) == Kind::boundary || kind_of(node) == Kind::control ||
@@ -93,7 +73,7 @@ std::vector<Weight> fold(const Node& node) {
   if (def.recipe != nullptr) return {def.recipe(node, *node.input(0)->constant())};
   if (!worth_folding(node)) return {};
   const Computation computation(node);
-  if (budget != nullptr && !budget->spend(result_bytes(node), computation.cost())) return {};
+  if (!Allowance::spend_on_folding(result_bytes(node), computation.cost())) return {};
   return computation.run(/*reproducible=*/true);
 }
 

@@ -103,8 +103,11 @@ class Joiner {
       biases.push_back(one->input(2) != nullptr ? one->input(2)
                                                 : b.expand(b.scalar_like(0, one->output()), {widths.back()}));
     }
-    Value* const wide =
-        b.add("Conv2D", {first.input(0), b.concat(filters, 0), b.concat(biases, 0)}, first.named_attrs());
+    Value* const filter = b.concat(filters, 0);
+    Value* const bias = b.concat(biases, 0);
+    if (filter->constant() == nullptr || bias->constant() == nullptr)
+      return;  // folding has reached its limit
+    Value* const wide = b.add("Conv2D", {first.input(0), filter, bias}, first.named_attrs());
     Builder after(graph_, activation->name, &first);
     const Values parts =
         after.split(after.add(activation->op->name, {wide}, activation->named_attrs()), 1, widths);

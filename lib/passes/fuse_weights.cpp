@@ -34,6 +34,13 @@ Affine batch_norm_as_affine(const Node& node) {
   return affine;
 }
 
+// A scaled filter is a copy, which costs room in the file if others read the filter too.
+bool is_dear_to_copy(const Value& filter) {
+  constexpr int64_t most_bytes = 32 << 20;
+  const int64_t others = std::ssize(filter.uses) - 1;
+  return others > 0 && filter.type.byte_size() > most_bytes / others;
+}
+
 Value* absorb(Match& m) {
   const Node& node = m.node("c");
   Value* weights = node.input(1);
@@ -44,6 +51,7 @@ Value* absorb(Match& m) {
   if (!std::ranges::all_of(next->factors, [](float factor) { return std::isfinite(factor); })) {
     return m.decline("a factor is not finite");
   }
+  if (!next->factors.empty() && is_dear_to_copy(*weights)) return m.decline("other nodes share its weights");
   Affine affine = Affine{.offsets = bias != nullptr ? bias->constant()->floats() : Floats{}}.then(*next);
   if (!affine.factors.empty()) weights = m.constant(scaled_by_channel(node, affine.factors));
   if (!affine.offsets.empty())

@@ -6,6 +6,7 @@
 #include "ops/op.h"
 #include "plan/blocks.h"
 #include "support/log.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 namespace {
@@ -86,6 +87,7 @@ MemoryPlan plan_weights(const Graph& graph) {
     if (added) stored->second = plan.add_weight(node.weight->byte_size());
     plan.offsets[node.output()->id] = stored->second;
   });
+  Allowance::spend(plan.weight_size());  // many recipes may read the same bytes
   return plan;
 }
 

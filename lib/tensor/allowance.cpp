@@ -1,8 +1,10 @@
 #include "tensor/allowance.h"
 
+#include <set>
 #include <utility>
 
 #include "support/error.h"
+#include "support/folders.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -10,23 +12,50 @@ namespace {
 
 constinit thread_local Allowance* current = nullptr;
 
+int64_t total_size(const Allowance::Files& files) {
+  std::set<std::filesystem::path> places;  // a model may spell one name in many ways
+  int64_t size = 0;
+  for (const std::filesystem::path& file : files) {
+    if (places.insert(place_of(file)).second) size += size_of_file(file);
+  }
+  return size;
+}
+
 }  // namespace
 
-Allowance::Allowance(std::function<int64_t()> model_bytes)
-    : model_bytes_(std::move(model_bytes)), outer_(std::exchange(current, this)) {}
+Allowance::Allowance(std::function<Files()> model_files)
+    : model_files_(std::move(model_files)), outer_(std::exchange(current, this)) {}
 
 Allowance::~Allowance() { current = outer_; }
+
+void Allowance::grow_with_model() {
+  if (!model_files_) return;
+  const int64_t size = total_size(std::exchange(model_files_, nullptr)());
+  allowed_ += 64 * size;
+  bytes_to_fold_ += 8 * size;
+  cost_to_fold_ += 100.0 * static_cast<double>(size);
+}
 
 void Allowance::spend(int64_t bytes) {
   if (current == nullptr) return;
   current->spent_ += bytes;
-  if (current->spent_ > current->allowed_ && current->model_bytes_)
-    current->allowed_ += 64 * std::exchange(current->model_bytes_, nullptr)();
+  if (current->spent_ > current->allowed_) current->grow_with_model();
   if (current->spent_ <= current->allowed_) return;
   throw Error(Code::unsupported_operator,
               fmt::format("the model needs more than {} of constants that are not in its files",
                           human_bytes(current->allowed_)),
               "give smaller input shapes, or export the model with these constants computed");
+}
+
+bool Allowance::spend_on_folding(int64_t bytes, double cost) {
+  const bool is_tiny = bytes <= 512 && cost <= 1e4;  // such as shapes, which later nodes must know
+  if (current == nullptr || is_tiny) return true;
+  const auto fits = [&] { return bytes <= current->bytes_to_fold_ && cost <= current->cost_to_fold_; };
+  if (!fits()) current->grow_with_model();
+  if (!fits()) return false;
+  current->bytes_to_fold_ -= bytes;
+  current->cost_to_fold_ -= cost;
+  return true;
 }
 
 }  // namespace omforge

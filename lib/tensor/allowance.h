@@ -1,8 +1,10 @@
-// A cap on the memory of the constants that omforge makes itself: tables, dense forms and folded results.
+// A cap on the constants that omforge makes itself: tables, dense forms, folded results and altered copies.
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <vector>
 
 namespace omforge {
 
@@ -10,8 +12,10 @@ namespace omforge {
 // these exists, this thread may make only a fixed amount, and an amount that grows with the model.
 class Allowance {
  public:
-  // `model_bytes` is asked only if the fixed part runs out.
-  explicit Allowance(std::function<int64_t()> model_bytes);
+  using Files = std::vector<std::filesystem::path>;
+
+  // `model_files` is asked only if a fixed part runs out.
+  explicit Allowance(std::function<Files()> model_files);
   Allowance(const Allowance&) = delete;
   Allowance& operator=(const Allowance&) = delete;
   ~Allowance();
@@ -19,11 +23,18 @@ class Allowance {
   // Refuses the model if it has run out.
   static void spend(int64_t bytes);
 
+  // Folding stops sooner, since what is left over can run on the device. The cost is in the units of Work.
+  static bool spend_on_folding(int64_t bytes, double cost);
+
  private:
-  std::function<int64_t()> model_bytes_;
+  void grow_with_model();
+
+  std::function<Files()> model_files_;
   Allowance* outer_;
   int64_t allowed_ = int64_t{2} << 30;
   int64_t spent_ = 0;
+  int64_t bytes_to_fold_ = int64_t{1} << 30;
+  double cost_to_fold_ = 3e10;
 };
 
 }  // namespace omforge

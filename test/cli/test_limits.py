@@ -212,6 +212,47 @@ def test_what_is_too_much_to_fold_is_left_to_the_device(tmp_path, bomb):
     assert (tmp_path / "m.om").stat().st_size < 64 << 20
 
 
+def many_readers(read, weights, count):
+    """Adds up what `read` makes of one weight and each of so many numbers."""
+    net = Network()
+    shared = net.constant(weights)
+    x = net.input(np.ones((1, len(weights)), np.float16 if weights.dtype == np.float16 else np.float32), "x")
+    return net.model([net.Sum(*(read(net, x, shared, 1 + number / 1024) for number in range(count)))])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_a_shared_weight_is_not_scaled_for_each_reader(tmp_path, dtype):
+    def read(net, x, shared, factor):
+        return net.Mul(net.MatMul(net.Mul(x, dtype(factor)), shared), dtype(factor))
+
+    weights = (Network().normal(1024, 1024) / 32).astype(dtype)
+    succeeded(convert(tmp_path, many_readers(read, weights, 1000), memory=400 << 20))
+    assert (tmp_path / "m.om").stat().st_size < 16 << 20
+
+
+def test_a_weight_that_each_reader_dequantises_otherwise(tmp_path):
+    def read(net, x, shared, step):
+        return net.MatMul(x, net.DequantizeLinear(shared, step))
+
+    model = many_readers(read, Network().random.integers(-100, 100, (1024, 1024), np.int8), 2000)
+    assert "not in its files" in failed(convert(tmp_path, model), "E19010")
+
+
+def test_a_rule_that_copies_a_weight_for_each_reader(tmp_path):
+    (tmp_path / "copy.rules").write_text("""
+rule Copy
+  match Mul(MatMulV2(x, w: const), k: scalar)
+  give MatMulV2(x, reshape(reshape(transpose(w, [1, 0]), [512, 2048]), shape(w)))
+""")
+
+    def read(net, x, shared, factor):
+        return net.Mul(net.MatMul(net.Mul(x, factor), shared), factor)
+
+    model = many_readers(read, Network().normal(1024, 1024), 2000)
+    done = convert(tmp_path, model, "--rules=copy.rules", memory=3 << 30)
+    assert "not in its files" in failed(done, "E10001")
+
+
 @pytest.mark.parametrize("form", ["chain", "backwards", "fan"])
 def test_a_deep_or_wide_graph_needs_no_stack(tmp_path, form):
     net = Network()

@@ -3,6 +3,7 @@
 #include "driver/gear_union.h"
 #include "om/air.h"
 #include "support/parallel.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 namespace {
@@ -81,6 +82,7 @@ std::vector<Findings> study_gears(const Options& options, const Source& source) 
     Findings& found = gears[gear];
     try {
       Imported model = source(shapes[gear]);
+      const Allowance allowance([&] { return model.files; });
       found.departures = departures_of(options, &model);
       if (protects(options)) {
         Graph graph = keeps_model ? source(shapes[gear]).graph : std::move(model.graph);
@@ -134,6 +136,7 @@ AirModel write_air_model(const Options& options, const std::filesystem::path& pa
   const PassContext context = options.pass_context(/*read_all_weights=*/true);
   Imported model = options.open(options.model_files())(options.input_shapes);
   refuse_to_replace(model.files, path);
+  const Allowance allowance([&] { return model.files; });
   Graph graph = simplified(std::move(model.graph), context);
   om::restore_output_names(graph);
   // So that the nodes to protect get the names that they have in the file.
