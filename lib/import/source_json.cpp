@@ -3,6 +3,9 @@
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/dynamic_message.h>
 
+#include <protozero/pbf_writer.hpp>
+#include <unordered_map>
+
 #include "import/fields.h"
 #include "import/tensorflow/wire.h"
 #include "import/text_message.h"
@@ -16,6 +19,7 @@ namespace {
 
 namespace protobuf = google::protobuf;
 using om::Json;
+using protobuf::Message;
 
 // Generated classes would register themselves at the start of every run.
 constexpr unsigned char schemas[] = {
@@ -35,18 +39,55 @@ class GraphMessage {
 
     const std::optional<Bytes> graph = is_onnx ? find_field(bytes, 7) : bytes;
     if (!graph) fail(Code::no_graph, "it holds no ONNX graph");
-    const bool is_text = !is_onnx && tensorflow::is_text(bytes);
-    (is_text ? om::parse_text : om::parse_binary)(*graph, *graph_);
+    if (!is_onnx && tensorflow::is_text(bytes))
+      om::parse_text(*graph, *graph_);
+    else
+      parse_outline(*graph);
     if (graph_->GetReflection()->FieldSize(*graph_, type->FindFieldByName("node")) == 0)
       fail(Code::unloadable_model, "it holds no operators");
   }
 
-  const protobuf::Message& graph() const { return *graph_; }
+  void write_json(const TextSink& sink) {
+    const auto whole_item = [&](const Message& item) -> const Message& { return whole(item); };
+    om::message_json(*graph_, {.whole_item = whole_item}, sink);
+  }
 
  private:
+  // The nodes and tensors hold the weights. They are left empty, so that only one at a time is in the heap.
+  void parse_outline(Bytes graph) {
+    std::vector<std::pair<const protobuf::FieldDescriptor*, Bytes>> items;
+    std::string rest;
+    protozero::pbf_writer out(rest);
+    for (Fields in(graph); in.next();) {
+      const auto* field = graph_->GetDescriptor()->FindFieldByNumber(static_cast<int>(in.number()));
+      if (field == nullptr) continue;
+      if (field->is_repeated() && field->message_type() != nullptr)
+        items.emplace_back(field, in.bytes());
+      else if (in.delimited())
+        out.add_bytes(in.number(), std::string(in.bytes()));
+      else
+        out.add_int64(in.number(), in.integer());
+    }
+    om::parse_binary(rest, *graph_);
+    for (const auto& [field, bytes] : items) {
+      const Message* const empty = graph_->GetReflection()->AddMessage(graph_.get(), field);
+      left_out_[empty] = bytes;
+      whole(*empty);  // damage is found before anything is written
+    }
+  }
+
+  // Good until the next call.
+  const Message& whole(const Message& item) {
+    if (!left_out_.contains(&item)) return item;
+    latest_.reset(item.New());
+    om::parse_binary(left_out_[&item], *latest_);
+    return *latest_;
+  }
+
   protobuf::DescriptorPool pool_;
   protobuf::DynamicMessageFactory factory_;
-  std::unique_ptr<protobuf::Message> graph_;
+  std::unique_ptr<Message> graph_, latest_;
+  std::unordered_map<const Message*, Bytes> left_out_;
 };
 
 // Caffe's forks each add fields, so its text is read without a schema. These lists say what the text cannot.
@@ -101,7 +142,7 @@ void source_json(Framework framework, const std::filesystem::path& path, const T
   if (framework != Framework::caffe) {
     std::optional<GraphMessage> message;
     loading(path, file->bytes(), framework, [&](Bytes bytes) { message.emplace(framework, bytes); });
-    return om::message_json(message->graph(), {}, sink);
+    return message->write_json(sink);
   }
   Json json;
   loading(path, file->bytes(), framework, [&](Bytes bytes) {

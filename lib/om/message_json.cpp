@@ -6,6 +6,8 @@
 #include <google/protobuf/text_format.h>
 
 #include <array>
+#include <cstring>
+
 #include "support/error.h"
 
 namespace omforge::om {
@@ -16,13 +18,18 @@ using Field = protobuf::FieldDescriptor;
 using protobuf::Message;
 using protobuf::Reflection;
 
-// Each byte as C would escape it, and then JSON.
-const std::array<std::string, 256>& escapes() {
+// A byte as C would escape it, and then JSON. All are copied whole, which needs no branch.
+struct Escape {
+  std::array<char, 7> text;
+  uint8_t size;
+};
+
+const std::array<Escape, 256>& escapes() {
   static const auto table = [] {
-    std::array<std::string, 256> all;
+    std::array<Escape, 256> all{};
     for (size_t byte = 0; byte < all.size(); ++byte) {
       const std::string quoted = json_text(protobuf::CEscape(std::string(1, static_cast<char>(byte))));
-      all[byte] = quoted.substr(1, quoted.size() - 2);
+      all[byte].size = quoted.copy(all[byte].text.data(), quoted.size() - 2, 1);
     }
     return all;
   }();
@@ -113,7 +120,8 @@ class JsonWriter {
         return lone && is_binary ? put_bytes(text) : put_text(text);
       }
       case Field::CPPTYPE_MESSAGE: {
-        const Message& item = reflection->GetRepeatedMessage(message, field, index);
+        const Message& listed = reflection->GetRepeatedMessage(message, field, index);
+        const Message& item = depth_ == 2 && rules_.whole_item ? rules_.whole_item(listed) : listed;
         return put_message(item, fields_of(item));
       }
     }
@@ -122,16 +130,23 @@ class JsonWriter {
   void put(const auto& value) { text_ += fmt::format("{}", value); }
 
   void put_text(const std::string& text) {
-    const auto is_plain = [](unsigned char byte) { return escapes()[byte].size() == 1; };
+    const auto is_plain = [](unsigned char byte) { return escapes()[byte].size == 1; };
     if (!std::ranges::all_of(text, is_plain)) return put(json_text(text));
     text_.append("\"").append(text).append("\"");
   }
 
   void put_bytes(std::string_view bytes) {
+    constexpr size_t step = 1024;
     const auto& table = escapes();
     text_ += '"';
-    for (const unsigned char byte : bytes) {
-      text_ += table[byte];
+    std::array<char, step * sizeof(Escape)> escaped;
+    for (size_t done = 0; done < bytes.size(); done += step) {
+      char* end = escaped.data();
+      for (const unsigned char byte : bytes.substr(done, step)) {
+        std::memcpy(end, &table[byte], sizeof(Escape));
+        end += table[byte].size;
+      }
+      text_.append(escaped.data(), end - escaped.data());
       pass_on();
     }
     text_ += '"';

@@ -15,6 +15,8 @@ using Json = nlohmann::json;
 struct JsonRules {
   std::span<const std::string_view> dropped;  // fields, by name, at any depth
   bool enum_names = true;
+  // Given an item of one of the outermost message's lists, gives what to show in its place.
+  std::function<const google::protobuf::Message&(const google::protobuf::Message&)> whole_item;
 };
 
 // Fields at their default are left out, and a message with nothing to show is null. Bytes are escaped as in

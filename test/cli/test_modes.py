@@ -1,5 +1,6 @@
 """The modes that do not convert (1, 3, 5, 6), and those that only the vendor's compiler has (7, 30)."""
 
+import codecs
 import json
 import re
 import zipfile
@@ -93,6 +94,14 @@ def test_json_of_an_onnx_model(shell, tmp_path):
     ]
     assert graph["initializer"] == [{"name": "c0", "dims": [3], "data_type": 2, "raw_data": r"A\n\377"}]
     assert graph["input"][0]["type"]["tensor_type"]["shape"] == {"dim": [{"dim_value": 2}, {"dim_value": 3}]}
+
+
+def test_json_holds_every_byte_of_the_weights(shell, tmp_path):
+    net = Network()
+    tensors = [net.random.integers(0, 256, size, np.uint8) for size in (1, 1024, 1025, 300_000)]
+    model = net.save(tmp_path, net.Mystery(net.input(net.normal(2)), *tensors))
+    shown = to_json(shell, "--mode=1", "--framework=5", f"--om={model}")["initializer"]
+    assert [codecs.escape_decode(one["raw_data"])[0] for one in shown] == [one.tobytes() for one in tensors]
 
 
 def test_json_of_caffe_and_tensorflow_models(shell, data):
