@@ -12,7 +12,8 @@ Types infer_resize(const Node& node) {
   const Type& x = node.input_type(0);
   const Dims size = known_dims(*node.input(1));
   need_short_floats(node, x.dtype);
-  require(x.rank() == 4 && size.size() == 2 && x.dims[2] != 0 && x.dims[3] != 0, "cannot resize {} to {}",
+  const auto has_source = [&](size_t i) { return x.dims[i + 2] != 0 || size[i] == 0; };
+  require(x.rank() == 4 && size.size() == 2 && has_source(0) && has_source(1), "cannot resize {} to {}",
           to_string(x.dims), to_string(size));
   return {{x.dtype, {x.dims[0], x.dims[1], size[0], size[1]}}};
 }

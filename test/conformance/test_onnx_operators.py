@@ -141,6 +141,24 @@ def test_grid_sample_of_a_wide_image_and_far_outside_it(tmp_path, precision, mod
     check(net, tmp_path, precision, *outputs)
 
 
+@pytest.mark.parametrize("axis", [2, 3])
+def test_pictures_without_rows_or_columns(tmp_path, precision, axis):
+    """ONNX Runtime pools none, and convolves one only where the padding fills a window."""
+    net = Network()
+    x = net.input(net.normal(1, 2, 4, 4))
+    empty = net.Slice(x, [0], [0], [axis])
+    shrinking = np.float32([1, 1, 2, 2])
+    shrinking[axis] = 0.2
+    outputs = [
+        net.Conv(empty, net.filter(3, 2, 1, 1), net.normal(3), pads=[1] * 4),
+        net.ConvTranspose(empty, net.filter(2, 3, 3, 3), net.normal(3)),
+    ]
+    for mode in ("nearest", "linear", "cubic"):
+        outputs.append(net.Resize(empty, "", np.float32([1, 1, 2, 2]), mode=mode))
+        outputs.append(net.Resize(x, "", shrinking, mode=mode))
+    check(net, tmp_path, precision, *outputs)
+
+
 @pytest.mark.parametrize("mode", ["avg", "max"])
 def test_roi_align_of_regions_that_leave_the_image(tmp_path, precision, mode):
     net = Network()

@@ -157,6 +157,16 @@ def test_a_picture_of_any_size(precision, tmp_path):
     )
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_a_picture_without_rows_or_columns_is_resized(mode, tmp_path):
+    net = Network()
+    model = save_free(
+        net, tmp_path, net.Resize(net.input(net.normal(1, 2, 3, 4)), "", np.float32([1, 1, 2, 2]), mode=mode)
+    )
+    om = convert(model, harness.ORIGIN, "--input_shape=x0:1,2,-1,-1", HOST_ONLY)
+    check(om, model, harness.ORIGIN, [net.normal(1, 2, 0, 4)], [net.normal(1, 2, 3, 0)])
+
+
 def test_inputs_of_size_one_broadcast_when_the_model_runs(tmp_path):
     net = Network()
     total = net.Add(net.input(net.normal(2, 3)), net.input(net.normal(2, 3)))

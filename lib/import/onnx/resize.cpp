@@ -59,7 +59,8 @@ std::vector<Axis> axes_of(const SourceNode& n, const Settings& settings) {
   if (!sizes.empty()) keep_aspect_ratio(n, named);
   for (const Axis& axis : axes) {
     if (axis.unchanged()) continue;
-    require(axis.from > 0 && axis.to > 0, "cannot resize an axis of {} to {}", axis.from, axis.to);
+    require(axis.from > 0 && axis.scale > 0 && axis.to >= 0, "cannot resize an axis of {} to {}", axis.from,
+            axis.to);
     support(can_tabulate(axis, settings.reach(axis)),
             "resizing an axis of {} to {} would need too large a table", axis.from, axis.to);
   }
