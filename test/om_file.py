@@ -49,6 +49,27 @@ NARROW = Table("<I", "<III", "<I", 76)
 WIDE = Table("<I4x", "<I4xQQ", "<Q", 184)
 
 
+def table_of(header: bytes) -> Table:
+    return WIDE if WIDE.stated_length(header) else NARROW
+
+
+def models_in(data: bytes) -> list[dict[int, bytes]]:
+    """Each model's partitions, in the file's order."""
+    table, place, models = table_of(data), HEADER_SIZE, []
+    while place < len(data):
+        (count,) = table.count.unpack_from(data, place)
+        entries = place + table.count.size
+        place = entries + count * table.entry.size
+        partitions = {}
+        # Like the vendor's loader, this adds up the sizes and ignores the offsets.
+        for kind, _, size in table.entry.iter_unpack(data[entries:place]):
+            partitions[kind] = data[place : place + size]
+            place += size
+        models.append(partitions)
+    assert place == len(data), "the partitions do not end where the file does"
+    return models
+
+
 @functools.cache
 def message_classes() -> dict[str, Any]:
     # Descriptors, unlike generated modules, suit any version of the Python package.
@@ -89,18 +110,9 @@ class OmFile:
         data = path.read_bytes()
         self.header = data[:HEADER_SIZE]
         assert self.header[:4] == b"IMOD", f"{path} is not an .om file"
-        self.table = table = WIDE if WIDE.stated_length(self.header) else NARROW
+        self.table = table = table_of(self.header)
         assert table.stated_length(self.header) == len(data) - HEADER_SIZE, f"{path} misstates its length"
-
-        (count,) = table.count.unpack_from(data, HEADER_SIZE)
-        entries = HEADER_SIZE + table.count.size
-        place = entries + count * table.entry.size
-        self.partitions: dict[int, bytes] = {}  # in the file's order
-        # Like the vendor's loader, this adds up the sizes and ignores the offsets.
-        for kind, _, size in table.entry.iter_unpack(data[entries:place]):
-            self.partitions[kind] = data[place : place + size]
-            place += size
-        assert place == len(data), f"the partitions of {path} do not end where it does"
+        (self.partitions,) = models_in(data)
 
         self.model = parse("ModelDef", self.partitions[Partition.MODEL_DEF])
         plain = {entry.key: value_of(entry.value) for entry in self.model.attr}

@@ -25,6 +25,7 @@ enum class TaskType : uint32_t {
 };
 
 inline constexpr uint32_t custom_aicpu_kernel_type = 7;
+inline constexpr uint32_t refusal_kernel_type = 255;
 
 // The op that runs a whole graph on our own kernels.
 inline constexpr std::string_view program_op_type = "OmforgeProgram";

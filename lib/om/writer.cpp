@@ -19,43 +19,51 @@
 namespace omforge::om {
 namespace {
 
-constexpr uint32_t refusal_kernel_type = 255;
-
 std::string launch_args(std::string_view own_bytes, size_t address_count) {
   std::string args = std::string(sizeof(LaunchHead) + 8 * address_count, '\0').append(own_bytes);
   store(args.data(), LaunchHead{static_cast<uint32_t>(args.size()), static_cast<uint32_t>(address_count)});
   return args;
 }
 
-std::string task_list(const DeviceCode* code, const GraphDef& graph, const MemoryPlan& plan, bool single_op) {
+pb::TaskDef& add_task(pb::ModelTaskDef& list, TaskType type) {
+  pb::TaskDef& task = *list.add_task();
+  task.set_type(static_cast<uint32_t>(type));
+  return task;
+}
+
+// Which of the runtime's loaders reads a task list.
+enum class Reader { whole_model, single_op, fixed_part, varying_part };
+
+// Only a whole model fails to load for a task of unknown type. The loader of single operators skips that, but
+// not an unknown kernel. A fixed part is loaded as a whole model only if it has two tasks. Where shapes vary,
+// a kernel's type is not looked at, but its op must exist.
+std::string refusal(Reader reader) {
   pb::ModelTaskDef list;
-  const auto add = [&](TaskType type) -> pb::TaskDef& {
-    pb::TaskDef& task = *list.add_task();
-    task.set_type(static_cast<uint32_t>(type));
-    return task;
-  };
-  if (code == nullptr) {
-    add(TaskType::refusal);
-    if (single_op) {  // that loader skips a task that it does not know, but not a kernel
-      pb::KernelDef& kernel = *add(TaskType::kernel).mutable_kernel();
-      kernel.mutable_context()->set_kernel_type(refusal_kernel_type);
-      kernel.set_args(std::string(8, '\0'));
-      kernel.set_args_size(kernel.args().size());
-    }
-    return list.SerializeAsString();
+  add_task(list, TaskType::refusal);
+  if (reader != Reader::whole_model) {
+    pb::KernelDef& kernel = *add_task(list, TaskType::kernel).mutable_kernel();
+    kernel.mutable_context()->set_kernel_type(refusal_kernel_type);
+    kernel.mutable_context()->set_op_index(reader == Reader::varying_part ? UINT32_MAX : 0);
+    kernel.set_args(std::string(8, '\0'));
+    kernel.set_args_size(kernel.args().size());
   }
+  return list.SerializeAsString();
+}
+
+std::string task_list(const DeviceCode& code, const GraphDef& graph, const MemoryPlan& plan) {
+  pb::ModelTaskDef list;
   const size_t address_count = graph.program_address_count;
-  for (const std::string& launch : code->launches) {
-    pb::KernelDef& kernel = *add(TaskType::kernel).mutable_kernel();
+  for (const std::string& launch : code.launches) {
+    pb::KernelDef& kernel = *add_task(list, TaskType::kernel).mutable_kernel();
     kernel.mutable_context()->set_kernel_type(custom_aicpu_kernel_type);
     kernel.mutable_context()->set_op_index(graph.program_op_id);
     kernel.set_block_dim(1);
     kernel.set_args(launch_args(launch, address_count));
     kernel.set_args_size(kernel.args().size());
-    kernel.set_so_name(code->op.library_name);
-    kernel.set_kernel_name(code->entry);
+    kernel.set_so_name(code.op.library_name);
+    kernel.set_kernel_name(code.entry);
   }
-  add(TaskType::end_of_graph);
+  add_task(list, TaskType::end_of_graph);
   list.set_memory_size(plan.memory_size);
   list.set_weight_size(plan.weight_size());
   return list.SerializeAsString();
@@ -235,7 +243,9 @@ std::optional<Written> write_om(const std::filesystem::path& path, const Graph& 
     only.library.keep(kernel_head({encoded.program_op_name, code->library}));
     only.library.add(code->library);
   }
-  only.tasks.keep(task_list(code, encoded, plan, !model.single_op.empty()));
+  only.tasks.keep(code != nullptr
+                      ? task_list(*code, encoded, plan)
+                      : refusal(model.single_op.empty() ? Reader::whole_model : Reader::single_op));
   put_model_def(only.def, model.name, encoded.graphs);
   only.def.add(model.single_op);
   only.def.keep(model_attrs(model, plan, interface,
@@ -266,7 +276,7 @@ std::optional<Written> write_parts(const std::filesystem::path& path, std::span<
     const GraphDef& own = encoded[models.size()];
     const bool only_calls = is_root && parts.size() > 1;  // so it holds the whole tree, and no more
     Payloads& payloads = models.emplace_back(Payloads{only_calls ? nullptr : part.graph, part.plan});
-    if (!only_calls) payloads.tasks.keep(task_list(nullptr, own, part.plan, false));
+    if (!only_calls) payloads.tasks.keep(refusal(part.fixed ? Reader::fixed_part : Reader::varying_part));
     const MemoryPlan shown{.arena_size = part.plan.arena_size,
                            .memory_size = part.plan.memory_size,
                            .weights_end = only_calls ? -block_alignment : part.plan.weights_end};

@@ -10,6 +10,8 @@ import pytest
 import harness
 from device import emulator
 from networks import Network
+from om_file import Partition, models_in
+from om_file import parse as parse_message
 
 HOST_ONLY = "--kernels=none"
 INT64_MAX = np.iinfo(np.int64).max  # itself, ONNX Runtime takes as the start when a slice runs backwards
@@ -186,6 +188,25 @@ def detector(net):
     scores = net.input(net.random.permutation(32).reshape(1, 2, 16).astype(np.float32) / 32)
     chosen = net.NonMaxSuppression(boxes, scores, ints(5), np.float32([0.2]), np.float32([0.3]))
     return net.Gather(net.Squeeze(rows, ints(0)), net.Gather(chosen, np.int64(2), axis=1))
+
+
+@pytest.mark.parametrize(("build", "count"), [(attention, 1), (detector, 2)])
+def test_the_runtime_for_varying_shapes_would_refuse_each_model(build, count, tmp_path):
+    """It loads a fixed part as usual if that has two tasks. Elsewhere a kernel's op only has to exist."""
+    net = Network()
+    y = build(net)
+    if build is attention:
+        om = convert(save_free(net, tmp_path, y), harness.ORIGIN, "--input_shape=x0:-1,-1,32", HOST_ONLY)
+    else:
+        om = convert(net.save(tmp_path, y), harness.ORIGIN, HOST_ONLY)
+    models = [model for model in models_in(om.read_bytes()) if Partition.TASKS in model]
+    assert len(models) == count
+    for model in models:
+        graph = parse_message("ModelDef", model[Partition.MODEL_DEF]).graph[0]
+        varies = any(entry.key == b"_graph_unknown_flag" and entry.value.b for entry in graph.attr)
+        unknown, kernel = parse_message("ModelTaskDef", model[Partition.TASKS]).task
+        assert (unknown.type, kernel.type, kernel.kernel.context.kernel_type) == (65535, 0, 255)
+        assert (kernel.kernel.context.op_index in {op.id for op in graph.op}) != varies
 
 
 def test_fixed_parts_are_models_of_their_own(precision, tmp_path):
