@@ -13,11 +13,8 @@ using Port = Group::Port;
 constexpr int64_t tile_elements = 2048;
 
 template <class T>
-void append(std::string& bytes, T value) {
-#if __has_builtin(__builtin_clear_padding)
-  __builtin_clear_padding(&value);
-#endif
-  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+void append(std::string& bytes, const T& value) {
+  bytes.append(reinterpret_cast<const char*>(clean_bytes(value).data()), sizeof value);
 }
 
 class GroupLowering {

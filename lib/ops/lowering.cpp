@@ -24,8 +24,8 @@ std::string_view Program::bytes() const {
   return {reinterpret_cast<const char*>(words_.data()), words_.size() * 8};
 }
 
-std::string_view Lowering::without_last_zeros(const void* bytes, size_t size) {
-  std::string_view rest(static_cast<const char*>(bytes), size);
+std::string_view Lowering::without_last_zeros(std::span<const unsigned char> bytes) {
+  std::string_view rest(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   while (rest.size() >= 8 && load<uint64_t>(rest.end() - 8) == 0) rest.remove_suffix(8);
   return rest.substr(0, rest.find_last_not_of('\0') + 1);
 }

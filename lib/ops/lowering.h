@@ -7,6 +7,7 @@
 #include "core/program.h"
 #include "core/window.h"
 #include "ops/op.h"
+#include "ops/padding.h"
 
 namespace omforge {
 
@@ -43,14 +44,8 @@ class Lowering {
   Lowering(Program& program, AddressOf address_of) : program_(program), address_of_(std::move(address_of)) {}
 
   template <class Kernel>
-  void emit(Kernel kernel, const Operands& operands) {
-    static_assert(std::is_trivially_copyable_v<Kernel>);
-#if __has_builtin(__builtin_clear_padding)
-    // These bytes reach the file. GCC 12 clears the wrong ones if padding follows an array of over 64 bytes,
-    // so kernels put their small members first.
-    __builtin_clear_padding(&kernel);
-#endif
-    emit(AllKernels::number_of<Kernel>, kernel.work(), without_last_zeros(&kernel, sizeof kernel), operands);
+  void emit(const Kernel& kernel, const Operands& operands) {
+    emit(AllKernels::number_of<Kernel>, kernel.work(), without_last_zeros(clean_bytes(kernel)), operands);
   }
 
   void emit(uint16_t kernel, const Work& work, std::string_view parameters, const Operands& operands);
@@ -80,7 +75,7 @@ class Lowering {
   double& cost() { return program_.needs_.cost; }
 
  private:
-  static std::string_view without_last_zeros(const void* bytes, size_t size);
+  static std::string_view without_last_zeros(std::span<const unsigned char> bytes);
 
   Program& program_;
   AddressOf address_of_;
