@@ -10,6 +10,8 @@ test_sources = files(
   'om/container_test.cpp',
   'om/inspect_test.cpp',
   'om/records_test.cpp',
+  'om/shared_parser_test.cpp',
+  'ops/padding_test.cpp',
   'ops/verify_test.cpp',
   'passes/groups_test.cpp',
   'passes/lower_test.cpp',

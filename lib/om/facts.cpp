@@ -7,6 +7,7 @@
 #include "om/inspect.h"
 #include "om/members.h"
 #include "om/notes.h"
+#include "om/raw_fields.h"
 #include "om/views.h"
 #include "om/weight_files.h"
 #include "support/text.h"
@@ -89,23 +90,6 @@ Bytes text_field(Bytes message, uint32_t number) {
   if (!in.next(number, protozero::pbf_wire_type::length_delimited)) return {};
   const protozero::data_view view = in.get_view();
   return {view.data(), view.size()};
-}
-
-// Appends a message's fields to `out`, but for the nested ones that put(number, bytes) says it has dealt
-// with.
-template <class Put>
-void copy_fields(Bytes message, std::string& out, const Put& put) {
-  protozero::pbf_reader in(message.data(), message.size());
-  for (const char* start = message.data(); in.next(); start = in.data().data()) {
-    if (in.wire_type() == protozero::pbf_wire_type::length_delimited) {
-      const uint32_t number = in.tag();
-      const protozero::data_view view = in.get_view();
-      if (put(number, Bytes(view.data(), view.size()))) continue;
-    } else {
-      in.skip();
-    }
-    out.append(start, in.data().data());
-  }
 }
 
 // Whether a nested field of an op is one that nothing above looks at, except at the model's edges.

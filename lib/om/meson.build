@@ -24,6 +24,7 @@ sources += files(
   'outline.cpp',
   'queries.cpp',
   'records.cpp',
+  'shared_parser.cpp',
   'stream.cpp',
   'timeline.cpp',
   'weight_files.cpp',

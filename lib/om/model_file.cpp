@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "om/notes.h"
+#include "om/shared_parser.h"
 #include "support/error.h"
 
 namespace omforge::om {
@@ -19,7 +20,10 @@ class Dictionary {
 
   void expand(Attrs& attrs) {
     for (pb::AttrEntry& entry : attrs) {
-      if (!entry.key().starts_with('\0')) continue;
+      if (!entry.key().starts_with('\0')) {  // it may be a shared one that has been expanded
+        spend(static_cast<int64_t>(entry.ByteSizeLong()));
+        continue;
+      }
       const int name = name_index(entry.key());
       entry.set_key(look_up(names_, name));
       if (has_string_value_.b(name)) expand_value(*entry.mutable_value());
@@ -52,10 +56,14 @@ class Dictionary {
   const std::string& look_up(const pb::AttrList& list, int64_t index) {
     if (index < 0 || index >= list.s_size()) refuse(index);
     const std::string& text = list.s(static_cast<int>(index));
-    room_ -= std::ssize(text);
+    spend(std::ssize(text));
+    return text;
+  }
+
+  void spend(int64_t bytes) {
+    room_ -= bytes;
     if (room_ < 0)
       fail(Code::unloadable_model, "the compressed attributes expand to more than a graph can hold");
-    return text;
   }
 
   [[noreturn]] static void refuse(int64_t index) {
@@ -81,18 +89,23 @@ void expand_attributes(pb::ModelDef& model) {
   }
 }
 
-// A parsed graph takes 6 KiB an op, and every question about it is a walk over them all.
+// Every question about a graph is a walk over all its ops, so they should lie together.
 std::unique_ptr<google::protobuf::Arena> new_arena() {
   google::protobuf::ArenaOptions options;
   options.max_block_size = 256 << 10;
   return std::make_unique<google::protobuf::Arena>(options);
 }
 
+bool parse_into(std::string_view bytes, pb::ModelDef& model) { return parse_sharing(bytes, model); }
+bool parse_into(std::string_view bytes, pb::ModelTaskDef& tasks) {
+  return tasks.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
 template <class Message>
 Message* parse(google::protobuf::Arena& arena, std::string_view bytes, std::string_view what) {
   auto* message = google::protobuf::Arena::CreateMessage<Message>(&arena);
   const bool fits = bytes.size() <= std::numeric_limits<int>::max();
-  if (!fits || !message->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+  if (!fits || !parse_into(bytes, *message)) {
     fail(Code::unloadable_model, "{} is damaged and cannot be parsed", what);
   }
   return message;
