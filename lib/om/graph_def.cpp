@@ -28,12 +28,15 @@ size_t slot_count(const std::vector<Port>& ports, size_t used) {
 }
 
 // Other nodes are renamed, but applications find an input by its name.
-void need_loadable_name(const PortRecord& input) {
-  if (is_utf8(input.name)) return;
-  throw Error(Code::invalid_model,
-              fmt::format("the name of the input \"{}\" is not UTF-8, so no runtime would load the file",
-                          printable(input.name)),
-              "rename the input in the model");
+void need_own_name(const std::string& input, std::string_view op_name) {
+  if (input == op_name) return;
+  throw Error(
+      Code::invalid_model,
+      fmt::format("the name of the input \"{}\" is {}, so no runtime would load the file", printable(input),
+                  input.empty()    ? "empty"
+                  : is_utf8(input) ? "another's too"
+                                   : "not UTF-8"),
+      "rename the input in the model");
 }
 
 // A tensor as an op's input or output has it.
@@ -93,9 +96,9 @@ class Encoder {
     }
     if (parent == nullptr) {
       result_.interface = interface_of_graph(graph_, options_.input_format);
-      for (const PortRecord& input : result_.interface.inputs) {
-        need_loadable_name(input);
-        put(message, pb::GraphDef::kInputFieldNumber, input.name + ":0");
+      for (const Value* input : graph_.inputs()) {
+        need_own_name(input->producer->name, ends_[input->id].producer);
+        put(message, pb::GraphDef::kInputFieldNumber, input->producer->name + ":0");
       }
     }
     put_flow(message, pb::GraphDef::kAttrFieldNumber, *std::prev(graph->end()), {FlowPlace::graph});

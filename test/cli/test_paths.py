@@ -70,6 +70,15 @@ def test_an_input_s_name_must_be_utf8(tmp_path):
         harness.convert(flags, tmp_path / "m")
 
 
+def test_an_input_must_have_a_name(tmp_path):
+    net = CaffeNet()
+    net.head = 'input: "" input_shape { dim: 1 dim: 4 }\n'
+    net.layer("ReLU", "")
+    flags = [*net.save(tmp_path), CHIP]
+    with pytest.raises(harness.CommandError, match=r'E19025.*the input "" is empty'):
+        harness.convert(flags, tmp_path / "m")
+
+
 def test_an_odd_path_in_every_other_place(tmp_path):
     """Each command must write the file that is listed with it."""
     (tmp_path / ODD).mkdir()
