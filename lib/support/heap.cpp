@@ -59,4 +59,6 @@ void warm_heap() {
   });
 }
 
+int64_t heap_in_use() { return static_cast<int64_t>(mallinfo2().uordblks); }
+
 }  // namespace omforge

@@ -1,6 +1,8 @@
 // Sets up the C library's heap for a process that is over in milliseconds.
 #pragma once
 
+#include <cstdint>
+
 namespace omforge {
 
 // Page faults on a fresh heap cost more than all the passes. After this, the heap starts on huge pages, where
@@ -14,5 +16,8 @@ void follow_heap();
 // For when a model has been parsed: has an idle core fault in the memory that converting it is likely to
 // take.
 void warm_heap();
+
+// In bytes. Small blocks stay in it when they are freed.
+int64_t heap_in_use();
 
 }  // namespace omforge

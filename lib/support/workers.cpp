@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/heap.h"
 #include "support/process.h"
 
 namespace omforge {
@@ -29,12 +30,23 @@ bool receive(const Descriptor& socket, void* data, size_t size) {
   return true;
 }
 
-// Each answer follows its size.
+// What comes before each answer.
+struct Envelope {
+  size_t size = 0;
+  size_t is_last = 0;
+};
+
+// After a large task the free memory is in scattered pieces, and the next would be slower in those than in
+// a new process.
+constexpr int64_t most_reused_heap = 16 << 20;
+
 [[noreturn]] void serve(const Descriptor& socket, const Workers::Work& work) noexcept try {
-  for (size_t task = 0; receive(socket, &task, sizeof task);) {
+  Envelope envelope;
+  for (size_t task = 0; envelope.is_last == 0 && receive(socket, &task, sizeof task);) {
     const std::string answer = work(task);
-    const size_t size = answer.size();
-    if (!socket.write_all(std::string(reinterpret_cast<const char*>(&size), sizeof size) + answer)) break;
+    envelope = {answer.size(), heap_in_use() > most_reused_heap};
+    if (!socket.write_all(std::string(reinterpret_cast<const char*>(&envelope), sizeof envelope) + answer))
+      break;
   }
   std::_Exit(0);
 } catch (const Interrupted& interrupted) {
@@ -99,13 +111,17 @@ Workers::Answer Workers::next_answer() {
   const auto ready = std::ranges::find_if(sockets, [](const pollfd& socket) { return socket.revents != 0; });
   Worker& worker = workers_[ready - sockets.begin()];
 
-  const size_t task = *std::exchange(worker.task, std::nullopt);
-  if (size_t size = 0; receive(worker.socket, &size, sizeof size)) {
-    std::string bytes(size, '\0');
-    if (receive(worker.socket, bytes.data(), size)) return {task, std::move(bytes)};
+  Answer answer{.task = *std::exchange(worker.task, std::nullopt)};
+  Envelope envelope;
+  if (receive(worker.socket, &envelope, sizeof envelope)) {
+    std::string bytes(envelope.size, '\0');
+    if (receive(worker.socket, bytes.data(), bytes.size())) answer.bytes = std::move(bytes);
   }
-  worker.socket = Descriptor();
-  return {task, std::nullopt, reap(worker.id)};
+  if (!answer.bytes || envelope.is_last != 0) {
+    worker.socket = Descriptor();
+    answer.signal = reap(worker.id);
+  }
+  return answer;
 }
 
 }  // namespace omforge

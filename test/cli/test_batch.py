@@ -297,3 +297,17 @@ def test_a_long_batch_needs_no_more_memory_than_a_short_one(tmp_path):
         return int(harness.succeed(*command, cwd=tmp_path).stderr.split()[-1])
 
     assert most_kilobytes(50) < 2 * most_kilobytes(5)
+
+
+@pytest.mark.skipif(harness.SANITIZED, reason="a sanitizer has an allocator of its own")
+def test_a_worker_is_replaced_after_a_large_graph(tmp_path):
+    net = Network()
+    x = net.input(net.normal(1, 8))
+    for _ in range(15000):
+        x = net.Tanh(net.Add(x, net.normal(8)))
+    model = f"--model={net.save(tmp_path, x)}"
+    write_jobs(tmp_path, *(job(number, model, "--input_shape=x0:1,8", "--log=info") for number in range(3)))
+    done = batch(tmp_path, "--jobs=1")
+    assert "already parsed" not in succeeded(done) + done.stderr
+    assert lines_with(tmp_path, "converted") == [1, 2, 3]
+    harness.succeed(harness.OMTOOL, "check", tmp_path / "2.om")

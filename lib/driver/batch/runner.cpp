@@ -75,6 +75,7 @@ Source Runner::open_shared(const ModelFiles& files, const Job& job) {
 }
 
 Result Runner::run(const Entry& entry) {
+  remains_.reset();
   Job job = job_of(entry);
   job.inputs = files_read(job.arguments);
   const std::string key = key_of(entry);
@@ -98,6 +99,7 @@ Result Runner::run(const Entry& entry) {
   }
   Result result = Result::of(job, std::move(printed));
   result.key = key;
+  remains_ = job.report.remains;
   if (!result.files.empty()) result.seal = seal_of(inputs, job.arguments, result.files);
   return result;
 }

@@ -29,6 +29,7 @@ class Runner {
     Source source;
   };
   std::optional<Shared> shared_;
+  std::shared_ptr<const void> remains_;  // of the last job; they are freed only if another follows
 };
 
 // For a job that did not get to report for itself.
