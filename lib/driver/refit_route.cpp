@@ -49,8 +49,8 @@ Report refit_file(const Options& options, Messages& messages) {
     refuse_to_replace(model.files, path);
     return model;
   };
-  const Imported model = import(options.model, options.arguments["weight"]);
-  const Imported old_model = import(options.arguments["refit_model"], options.arguments["refit_weight"]);
+  Imported model = import(options.model, options.arguments["weight"]);
+  Imported old_model = import(options.arguments["refit_model"], options.arguments["refit_weight"]);
   const om::Outline old_file = om::read_outline(old_path);
   check_same_flags(options, old_file, messages);
 
@@ -61,6 +61,7 @@ Report refit_file(const Options& options, Messages& messages) {
   });
   report.device_code = fmt::format("by the vendor's compiler, from {}, refitted with {} new constant(s)",
                                    old_path.string(), refitted.changed_constants);
+  report.remains = std::make_shared<std::pair<Imported, Imported>>(std::move(model), std::move(old_model));
   return report;
 }
 

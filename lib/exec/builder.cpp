@@ -62,7 +62,7 @@ Value* Builder::constant(Weight weight) {
   Types types(1);
   types[0] = Type::of(weight.dtype(), weight.dims(), weight.layout());
   graph_.set_outputs(node, std::move(types));
-  node.weight = std::move(weight);
+  node.weight = std::make_unique<Weight>(std::move(weight));
   return node.output();
 }
 

@@ -49,8 +49,8 @@ Attrs Node::named_attrs() const {
 
 std::vector<const Value*> Graph::inputs() const {
   std::vector<const Value*> result;
-  for (const Node& node : nodes_) {
-    if (node.is("Data")) result.push_back(node.output());
+  for (auto node = begin(); node != end() && result.size() < input_count_; ++node) {
+    if (node->is("Data")) result.push_back(node->output());
   }
   std::ranges::stable_sort(result, {},
                            [](const Value* input) { return input->producer->attr<int64_t>("index"); });
@@ -62,6 +62,7 @@ Node& Graph::add(const Signature& op, std::string name, const Values& inputs, No
   Node& node = *place;
   node.place_ = place;
   node.op = &op;
+  if (node.is("Data")) ++input_count_;
   node.serial = *value_count_;
   node.name = std::move(name);
   node.attrs.reserve(op.attrs.size());
@@ -83,7 +84,7 @@ void Graph::set_outputs(Node& node, std::vector<Type> types) {
 Node& Graph::add_copy(const Node& node, const Values& inputs) {
   Node& copy = add(*node.op, node.name, inputs);
   copy.attrs = node.attrs;
-  copy.weight = node.weight;
+  if (node.weight) copy.weight = std::make_unique<Weight>(*node.weight);
   copy.notes = node.notes;
   std::vector<Type> types;
   types.reserve(node.outputs.size());
@@ -105,12 +106,14 @@ Node& Graph::add_copy(const Node& node, const Values& inputs) {
 void Graph::erase(Node& node) {
   for (const Value& output : node.outputs) ensure(output.uses.empty(), "a node is removed while in use");
   for (size_t slot = 0; slot < node.inputs_.size(); ++slot) node.set_input(slot, nullptr);
+  if (node.is("Data")) --input_count_;
   nodes_.erase(node.place_);
 }
 
 void Graph::move_to_end(Node& node) { nodes_.splice(nodes_.end(), nodes_, node.place_); }
 
 void Graph::take(Graph& other, Node& node) {
+  ensure(!node.is("Data"), "an input is moved to another graph");
   nodes_.splice(nodes_.end(), other.nodes_, node.place_);
   for (Value& output : node.outputs) output.id = (*value_count_)++;
 }

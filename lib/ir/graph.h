@@ -34,15 +34,17 @@ using Values = std::vector<Value*>;
 
 class Node {
  public:
+  // Most walks over a graph look no further than these, so they share a cache line.
   const Signature* op = nullptr;
-  size_t serial = 0;             // names the sizes that only its data decide
-  std::string name;              // the source's; the nodes made from one source node share it
-  std::vector<AttrValue> attrs;  // all of the signature's, in its order
-  std::vector<Value> outputs;    // never resized
-  std::optional<Weight> weight;  // of a Const
-  std::map<std::string, AttrValue, std::less<>> notes;  // further attributes, for the runtime alone
-  std::vector<Graph> subgraphs;  // they see nothing outside: their Data nodes stand for this node's inputs
+  std::unique_ptr<Weight> weight;  // of a Const
+  std::vector<Value> outputs;      // never resized
+  std::vector<Graph> subgraphs;    // they see nothing outside: their Data nodes stand for this node's inputs
+
   std::shared_ptr<const Graph> members;  // of a group, with values of their own: see ops/group.h
+  std::vector<AttrValue> attrs;          // all of the signature's, in its order
+  std::string name;                      // the source's; the nodes made from one source node share it
+  std::map<std::string, AttrValue, std::less<>> notes;  // further attributes, for the runtime alone
+  size_t serial = 0;  // value_count() when it was added; names the sizes that only its data decide
 
   bool is(std::string_view op_name) const { return op->name == op_name; }
 
@@ -73,7 +75,7 @@ class Node {
   std::list<Node>::iterator place_;
 };
 
-inline const Weight* Value::constant() const { return producer->weight ? &*producer->weight : nullptr; }
+inline const Weight* Value::constant() const { return producer->weight.get(); }
 
 // The model's inputs are its Data nodes. Its outputs are the inputs of a last node, NetOutput, so that they
 // count as uses like any other.
@@ -113,12 +115,13 @@ class Graph {
 
   // Makes another graph, which may be empty, fit to be a subgraph of one of this one's nodes.
   Graph adopt(Graph graph) const;
-  // Closes the gaps that removed values leave in side tables. For a root graph whose sizes are all fixed,
-  // since the others' Dims may name values by their numbers.
+  // Closes the gaps that removed values leave in side tables. All sizes must be fixed, since a Dim may name
+  // a value by its number. A subgraph then counts apart from its root, until that is renumbered too.
   void renumber();
 
  private:
   std::list<Node> nodes_;
+  size_t input_count_ = 0;  // so that the search for them can end early
   std::shared_ptr<size_t> value_count_ = std::make_shared<size_t>(0);
 };
 

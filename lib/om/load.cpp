@@ -139,7 +139,8 @@ class Loader {
     require(node.outputs.size() == 1 && op.output_i(0) >= external_base && size == type.byte_size(),
             "it has no place of its own");
     model_.plan.offsets.push_back(op.output_i(0));
-    node.weight.emplace(file, file->bytes().data() + offset, type.dtype, type.stored_sizes());
+    node.weight =
+        std::make_unique<Weight>(file, file->bytes().data() + offset, type.dtype, type.stored_sizes());
   }
 
   void read_node(const pb::OpDef& op, Graph& graph, Node& node) {
@@ -164,8 +165,8 @@ class Loader {
       model_.plan.offsets.push_back(offset);
 
       if (!constant) continue;
-      node.weight.emplace(file_.container().file(), model_.weights.data() + offset, output.type.dtype,
-                          output.type.stored_sizes());
+      node.weight = std::make_unique<Weight>(file_.container().file(), model_.weights.data() + offset,
+                                             output.type.dtype, output.type.stored_sizes());
     }
   }
 

@@ -92,7 +92,7 @@ void verify(const Graph& graph) {
 Graph parse_graph(std::string_view text) {
   Graph graph = parse_statements(text, [](Graph& part, Statement statement) -> Node& {
     Node& node = add_node(part, statement.op, statement.name, statement.inputs, std::move(statement.attrs));
-    node.weight = std::move(statement.weight);
+    if (statement.weight) node.weight = std::make_unique<Weight>(std::move(*statement.weight));
     if (kind_of(node) == Kind::group && statement.subgraphs.size() == 1)
       node.members = std::make_shared<Graph>(Graph().adopt(std::move(statement.subgraphs.front())));
     else

@@ -26,8 +26,8 @@ struct Computation {
   }
 
   bool operator()(const Node* a, const Node* b) const {
-    return a->op == b->op && a->inputs() == b->inputs() && a->attrs == b->attrs && a->weight == b->weight &&
-           (a->weight || a->notes == b->notes) &&
+    return a->op == b->op && a->inputs() == b->inputs() && a->attrs == b->attrs &&
+           (a->weight ? *a->weight == *b->weight : a->notes == b->notes) &&
            std::ranges::equal(a->outputs, b->outputs, {}, &Value::type, &Value::type);
   }
 };

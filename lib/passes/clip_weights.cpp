@@ -11,7 +11,7 @@ void clip_weights(Graph& graph) {
     Floats values = node.weight->unrounded();
     if (std::ranges::none_of(values, overflows)) return;
     for (float& value : values) value = overflows(value) ? std::copysign(half_max, value) : value;
-    node.weight =
+    *node.weight =
         Weight::of(std::move(values), node.weight->dims()).cast(DType::f16).laid_out(node.weight->layout());
   });
 }

@@ -19,7 +19,7 @@ void Converter::convert(Node& node, size_t slot, const Type& type) {
   Value* const value = node.input(slot);
   if (value->constant() != nullptr && !versions_.contains(value->id) &&
       value->uses.size() == 1) {  // most weights: nobody else will see the change
-    value->producer->weight = value->constant()->cast(type.dtype).laid_out(type.layout);
+    *value->producer->weight = value->constant()->cast(type.dtype).laid_out(type.layout);
     value->type = type;
     return;
   }

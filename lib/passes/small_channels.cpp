@@ -31,9 +31,9 @@ void pack_small_channels(Graph& graph, PassContext& context) {
     if (!gains(node)) continue;
     Value& filter = *node.input(1);
     filter.type.layout.format = Format::fractal_z_c04;
-    filter.producer->weight = Weight::of(filter.constant()->unrounded(), filter.constant()->dims())
-                                  .cast(DType::f16)
-                                  .laid_out(filter.type.layout);
+    *filter.producer->weight = Weight::of(filter.constant()->unrounded(), filter.constant()->dims())
+                                   .cast(DType::f16)
+                                   .laid_out(filter.type.layout);
 
     Value& image = *node.input(0);
     if (!packs_images(*context.chip) || image.uses.size() > 1) continue;

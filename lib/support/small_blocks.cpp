@@ -83,7 +83,11 @@ void* operator new(size_t size) {
   const uint32_t grains = (size + sizeof(Label) + grain - 1) / grain;
   Shelf& shelf = shelves[grains];
   if (shelf.freed == nullptr && shelf.fresh_count == 0) restock(grains);
-  if (shelf.freed != nullptr) return std::exchange(shelf.freed, shelf.freed->next);
+  if (shelf.freed != nullptr) {
+    __builtin_prefetch(
+        shelf.freed->next);  // the blocks of a large graph that was dropped have left the cache
+    return std::exchange(shelf.freed, shelf.freed->next);
+  }
   char* const block = shelf.fresh;
   shelf.fresh += grains * grain;
   --shelf.fresh_count;
