@@ -27,6 +27,7 @@ sources += files(
   'onnx/microsoft.cpp',
   'onnx/microsoft_attention.cpp',
   'onnx/node.cpp',
+  'onnx/noise.cpp',
   'onnx/norm.cpp',
   'onnx/outputs.cpp',
   'onnx/packing.cpp',

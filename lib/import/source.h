@@ -18,7 +18,7 @@ struct Imported {
   Graph graph;
   std::vector<std::filesystem::path> files;  // that it was read from
   Strings warnings;
-  std::vector<Departure> departures;  // ONNX's are found apart, even in a model that cannot be imported
+  std::vector<Departure> departures;  // most of ONNX's are found apart, even if it cannot be imported
 };
 
 // Makes a graph for any input shapes, on several threads at once. Shapes are inferred and constants folded on

@@ -129,6 +129,14 @@ def test_an_attribute_of_our_own_never_goes_as_air(cann, tmp_path):
     assert "no form in AIR" in cann.refuse("E19010", "--emit=air", model=lstm("Relu", "Tanh", "Tanh"))
 
 
+def test_fed_random_numbers_go_as_air(cann, tmp_path):
+    net = Network(opset=17)
+    x = net.input(net.normal(2))
+    noise = net.RandomNormalLike(x)
+    cann.convert(f"--input_shape={noise}:2", model=net.save(tmp_path, net.Add(x, noise)))
+    assert forms(cann) == ["air"]
+
+
 def test_a_function_goes_as_air(cann, tmp_path):
     net = Network(opset=17)
     model = net.model([net.Twice(net.input(net.normal(2)), domain="local")])

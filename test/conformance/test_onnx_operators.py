@@ -525,3 +525,25 @@ def test_a_resize_of_no_pictures(tmp_path, mode):
     net = Network()
     x = net.input(net.normal(0, 2, 5, 5))
     net.check(tmp_path, ORIGIN, net.Resize(x, "", np.float32([1, 1, 2, 2]), mode=mode))
+
+
+@pytest.mark.parametrize("source", ["RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"])
+def test_random_numbers_are_fed(tmp_path, source):
+    def sampler(fed):
+        net = Network()
+        x = net.input(net.normal(2, 8))
+        mean, spread = net.MatMul(x, net.filter(8, 4)), net.Exp(net.MatMul(x, net.filter(8, 4)))
+        draw = getattr(net, source)
+        noise = (
+            net.input(net.normal(2, 4)) if fed else draw(spread) if "Like" in source else draw(shape=[2, 4])
+        )
+        return net, noise, net.Add(mean, net.Mul(spread, noise))
+
+    net, _, result = sampler(fed=True)
+    arrays = list(net.inputs.values())
+    want = harness.reference(net.save(tmp_path, result), arrays)
+    net, noise, result = sampler(fed=False)
+    assert f"add {noise}:SIZES to --input_shape" in refusal(net, tmp_path, result)
+    flags = [f"--model={net.save(tmp_path, result)}", "--framework=5", f"--input_shape={noise}:2,4"]
+    om = harness.convert([*flags, *ORIGIN.flags, "--verify"], tmp_path / "fed")
+    harness.assert_close(harness.run(om, arrays), want, ORIGIN.limit)

@@ -37,9 +37,11 @@ bool vendor_would_refuse_too(const Options& options, const Error& error) {
 
 // Without a model, only ONNX's are found, and only those that do not depend on shapes.
 std::vector<Departure> departures_of(const Options& options, const Imported* model) try {
+  std::vector<Departure> found;
   if (options.framework() == Framework::onnx)
-    return vendor_departures(options.model, model != nullptr ? &model->graph : nullptr);
-  return model != nullptr ? model->departures : std::vector<Departure>{};
+    found = vendor_departures(options.model, model != nullptr ? &model->graph : nullptr);
+  if (model != nullptr) found.insert(found.end(), model->departures.begin(), model->departures.end());
+  return found;
 } catch (const Error& error) {
   log::info("the model cannot be searched: {}", error.headline());
   return {};

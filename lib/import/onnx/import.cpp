@@ -2,6 +2,7 @@
 
 #include "import/forms.h"
 #include "import/framework.h"
+#include "import/onnx/noise.h"
 #include "import/onnx/outputs.h"
 #include "import/onnx/scope.h"
 #include "ops/op.h"
@@ -54,12 +55,14 @@ Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<
                       const CustomOperators* custom) {
   Graph graph;
   Context context{model, tensors, &graph, custom};
-  Scope scope(context, *model.graph);
-  add_inputs(scope, *model.graph, shapes);
+  const std::optional<GraphProto> fed = with_noise_fed(*model.graph, shapes);
+  const GraphProto& proto = fed ? *fed : *model.graph;
+  Scope scope(context, proto);
+  add_inputs(scope, proto, shapes);
   scope.drop_spent_constants();
   const Values outputs = scope.run();
   for (size_t slot = 0; slot < outputs.size(); ++slot) {
-    const Bytes name = model.graph->outputs[slot].name;
+    const Bytes name = proto.outputs[slot].name;
     if (context.containers.contains(outputs[slot])) {
       throw Error(Code::unsupported_operator,
                   fmt::format("the output \"{}\" is a sequence or an optional, not a tensor", name),
@@ -68,7 +71,9 @@ Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<
     graph.output_names.push_back(scope.output_name(name));
   }
   add_node(graph, "NetOutput", "Node_Output", outputs, {});
-  return {std::move(graph), tensors.files(), std::move(context.warnings)};
+  Imported imported{std::move(graph), tensors.files(), std::move(context.warnings)};
+  if (fed) imported.departures.push_back({"cannot take random numbers as an input"});
+  return imported;
 }
 
 }  // namespace

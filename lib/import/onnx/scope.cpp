@@ -1,6 +1,7 @@
 #include "import/onnx/scope.h"
 
 #include "import/onnx/deferred.h"
+#include "import/onnx/noise.h"
 #include "import/onnx/table.h"
 #include "import/unknown.h"
 
@@ -210,13 +211,20 @@ void Scope::refuse_unknown_operators() const {
         name);
   };
   const Scope& root = *context_.root;
-  for (const int64_t index : root.order_) visit(root.proto_.nodes[index], root.node_names_[index]);
+  Strings noise;
+  for (const int64_t index : root.order_) {
+    const NodeProto& node = root.proto_.nodes[index];
+    visit(node, root.node_names_[index]);
+    if (draws_numbers(node) && !is_known(node)) noise.push_back(fmt::format("{}:SIZES", node.outputs[0]));
+  }
   for (size_t next = 0; next < inner.size(); ++next) {
     const auto [graph, prefix] = inner[next];
     const std::vector<std::string> names = node_names(*graph, prefix);
     for (size_t index = 0; index < names.size(); ++index) visit(graph->nodes[index], names[index]);
   }
-  unknown.refuse();
+  unknown.refuse(noise.empty() ? ""
+                               : fmt::format("feed the random numbers as inputs: add {} to --input_shape",
+                                             shell_word(join(noise, ";"))));
 }
 
 Value* Scope::value(Bytes name) {
