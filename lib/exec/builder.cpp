@@ -6,6 +6,7 @@
 #include "exec/fold.h"
 #include "exec/trace.h"
 #include "ops/shapes.h"
+#include "tensor/allowance.h"
 
 namespace omforge {
 
@@ -24,8 +25,7 @@ Values outputs_of(Node& node) {
 }
 
 Values Builder::add_multiple(std::string_view op, const Values& inputs, Attrs attrs) {
-  constexpr size_t most_tensors = 1 << 22;  // about what the graph's 2 GiB in a file can hold
-  support(graph_.value_count() < most_tensors, "the model has more than {} tensors", most_tensors);
+  Allowance::check_tensor_count(static_cast<int64_t>(graph_.value_count()));
   Node& node = add_node(graph_, op, name_, inputs, std::move(attrs), before_);
   try {
     graph_.set_outputs(node, infer_types(node));

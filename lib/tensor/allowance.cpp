@@ -10,6 +10,8 @@
 namespace omforge {
 namespace {
 
+constexpr int64_t most_tensors = 1 << 22;  // about what the graph's 2 GiB in a file can hold
+
 constinit thread_local Allowance* current = nullptr;
 
 int64_t total_size(const Allowance::Files& files) {
@@ -32,6 +34,7 @@ void Allowance::grow_with_model() {
   if (!model_files_) return;
   const int64_t size = total_size(std::exchange(model_files_, nullptr)());
   allowed_ += 64 * size;
+  tensors_ = std::min(tensors_ + size, most_tensors);
   bytes_to_fold_ += 8 * size;
   cost_to_fold_ += 100.0 * static_cast<double>(size);
 }
@@ -45,6 +48,14 @@ void Allowance::spend(int64_t bytes) {
               fmt::format("the model needs more than {} of constants that are not in its files",
                           human_bytes(current->allowed_)),
               "give smaller input shapes, or export the model with these constants computed");
+}
+
+void Allowance::check_tensor_count(int64_t count) {
+  if (current != nullptr && count >= current->tensors_) current->grow_with_model();
+  const int64_t most = current != nullptr ? current->tensors_ : most_tensors;
+  if (count < most) return;
+  throw Error(Code::unsupported_operator, fmt::format("the model has more than {} tensors", most),
+              "if a loop is unrolled here, check that it ends, and give it fewer rounds");
 }
 
 bool Allowance::spend_on_folding(int64_t bytes, double cost) {

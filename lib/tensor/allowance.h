@@ -23,6 +23,9 @@ class Allowance {
   // Refuses the model if it has run out.
   static void spend(int64_t bytes);
 
+  // Refuses the model if its graph has this many tensors and may have no more. Each takes about 600 bytes.
+  static void check_tensor_count(int64_t count);
+
   // Folding stops sooner, since what is left over can run on the device. The cost is in the units of Work.
   static bool spend_on_folding(int64_t bytes, double cost);
 
@@ -33,6 +36,7 @@ class Allowance {
   Allowance* outer_;
   int64_t allowed_ = int64_t{2} << 30;
   int64_t spent_ = 0;
+  int64_t tensors_ = 1 << 20;
   int64_t bytes_to_fold_ = int64_t{1} << 30;
   double cost_to_fold_ = 3e10;
 };

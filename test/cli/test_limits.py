@@ -1,5 +1,6 @@
 """A small file cannot take much memory or time: it is converted or refused under caps on both."""
 
+import re
 import resource
 import subprocess
 
@@ -107,12 +108,14 @@ def test_the_tables_of_a_resize(tmp_path):
         assert "too large a table" in failed(convert(tmp_path, model), "E19010")
 
 
-def test_the_number_of_tensors(tmp_path):
+@pytest.mark.parametrize(("weights", "least", "most"), [(1, 1 << 20, 5 << 18), (1 << 20, 1 << 22, 1 << 22)])
+def test_the_number_of_tensors_follows_the_size_of_the_file(tmp_path, weights, least, most):
     graph = AirGraph()
     x = graph.input(np.zeros(4096, np.float32))
-    graph.finish(*(graph.op("SplitD", x, split_dim=0, num_split=4096) for _ in range(1025)))
+    parts = [graph.op("SplitD", x, split_dim=0, num_split=4096) for _ in range(1025)]
+    graph.finish(*parts, graph.op("Relu", np.zeros(weights, np.float32)))
     done = capped(harness.OMFORGE, *graph.save(tmp_path), CHIP, "--output=m", cwd=tmp_path)
-    assert "more than 4194304 tensors" in failed(done, "E19010")
+    assert least <= int(re.search(r"more than (\d+) tensors", failed(done, "E19010"))[1]) <= most
 
 
 DEEP = "[" * 200_000 + "]" * 200_000
