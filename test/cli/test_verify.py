@@ -259,6 +259,33 @@ def test_a_range_is_verified_at_both_ends(precision, tmp_path):
     succeed(OMTOOL, "run", om, "--input=two.bin", "--output-dir=run", "--dump-all", "--profile", cwd=tmp_path)
 
 
+def masked_cache(folder, spare):
+    """Its mask must be as long as the cache, the new token and `spare` more."""
+    net = Network()
+    token, mask, cache = (net.input(net.normal(*shape)) for shape in ((1, 1), (1, 5 + spare), (1, 4, 1)))
+    row = net.Concat(net.Squeeze(cache, [2]), token, net.normal(1, spare), axis=1)
+    model = net.model([net.Mul(row, mask)])
+    for port in model.graph.input[1:]:
+        port.type.tensor_type.shape.dim[1].dim_param = port.name
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def test_seeded_sizes_follow_a_decoders_mask(tmp_path):
+    done = succeed(OMFORGE, *flags(masked_cache(tmp_path, 0), "--input_shape=x1:1,-1;x2:1,-1,1", "--verify"))
+    assert "seeded inputs [1,1] [1,65] [1,64,1]" in done.stdout
+
+
+def test_seeded_sizes_that_the_model_refuses_are_left_out(tmp_path):
+    model = masked_cache(tmp_path, 3)
+    done = succeed(OMFORGE, *flags(model, "--input_shape=x1:1,1~104;x2:1,1~100,1", "--verify"))
+    assert "on seeded inputs [1,1] [1,104] [1,100,1]" in done.stdout
+    assert "left out, since seeded inputs [1,1] [1,64] [1,64,1] do not suit" in done.stdout
+    done = execute(OMFORGE, *flags(model, "--input_shape=x1:1,-1;x2:1,-1,1", "--verify"))
+    assert done.returncode == 255
+    assert re.search(r"(?s)E10001: seeded inputs .* do not suit.*--verify_input", done.stdout)
+
+
 @pytest.mark.parametrize(
     "settings",
     [

@@ -83,7 +83,7 @@ SourceRun run_source(const Source& source, const Graph& file, std::span<const Te
   return result;
 }
 
-std::vector<Tensor> seeded_inputs(const Source& source, const Graph& gear, const Slots& slots) {
+Seeded seeded_inputs(const Source& source, const Graph& gear, const Slots& slots) {
   std::vector<Tensor> arrays(slots.size());
   std::vector<InputShape> shapes;
   for (const Value* input : gear.inputs()) {
@@ -97,12 +97,12 @@ std::vector<Tensor> seeded_inputs(const Source& source, const Graph& gear, const
     arrays[index] = images.pixels;
     if (images.settings) arrays[index_of(*aipp->input(1))] = *images.settings;
   }
-  const Imported model = source(shapes);
+  Imported model = source(shapes);
   for (const Value* input : model.graph.inputs()) {
     const size_t index = std::ranges::find(slots, input->producer->name, &Slot::name) - slots.begin();
     if (index < slots.size() && arrays[index].data == nullptr) arrays[index] = seeded_input(*input, index);
   }
-  return arrays;
+  return {std::move(arrays), std::move(model)};
 }
 
 double limit_for(const Graph& graph) {

@@ -42,7 +42,11 @@ SourceRun run_source(const Source& source, const Graph& file, std::span<const Te
                      const FileRun& file_run);
 
 // Inputs for one of a file's gears, or for the whole of a file without any. The slots' shapes are fixed.
-std::vector<Tensor> seeded_inputs(const Source& source, const Graph& gear, const Slots& slots);
+struct Seeded {
+  std::vector<Tensor> inputs;
+  Imported model;  // for their shapes, which showed what values suit it
+};
+Seeded seeded_inputs(const Source& source, const Graph& gear, const Slots& slots);
 
 // The error that a graph's own types account for.
 double limit_for(const Graph& graph);

@@ -113,7 +113,37 @@ bool has_word(std::string name, std::string_view words) {
                              [&](std::string_view word) { return name.find(word) != std::string::npos; });
 }
 
+// The small size is one that networks with strides can take. The first axis is the batch, if any input has
+// more.
+Slots with_sizes_fixed(Slots slots, bool at_top) {
+  const bool has_batch = std::ranges::any_of(slots, [](const Slot& slot) { return slot.type.rank() > 1; });
+  for (Slot& slot : slots) {
+    for (Dim& dim : slot.type.dims) {
+      const auto [low, high] = dim.bounds();
+      const int64_t small = &dim == slot.type.dims.data() && has_batch ? 1 : 64;
+      dim = at_top && high < Dim::unlimited ? high : std::clamp(small, low, high);
+    }
+  }
+  return slots;
+}
+
 }  // namespace
+
+std::vector<std::vector<Slots>> shapes_to_try(const Slots& slots) {
+  const Slots small = with_sizes_fixed(slots, /*at_top=*/false);
+  const Slots top = with_sizes_fixed(slots, /*at_top=*/true);
+  std::vector<std::vector<Slots>> shapes = {{small}};
+  // A decoder's mask is as long as its cache and its new tokens together.
+  constexpr size_t most_guesses = 4;
+  for (size_t i = 1; i < slots.size() && shapes[0].size() < most_guesses; ++i) {
+    if (slots[0].type.rank() < 2 || slots[i].type.rank() != 2) continue;
+    const Dim longer = small[i].type.dims[1] + small[0].type.dims[1];
+    if (longer.value() <= slots[i].type.dims[1].bounds().high)
+      shapes[0].emplace_back(small)[i].type.dims[1] = longer;
+  }
+  if (!std::ranges::equal(small, top, {}, &Slot::type, &Slot::type)) shapes.push_back({top});
+  return shapes;
+}
 
 Tensor seeded_input(const Value& input, uint64_t seed) {
   Random random(seed);

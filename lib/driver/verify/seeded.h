@@ -1,9 +1,14 @@
 // Inputs for a model that came without any.
 #pragma once
 
+#include "driver/run/array_files.h"
 #include "ir/graph.h"
 
 namespace omforge {
+
+// Fixed shapes for inputs that may have ranges: a small size, and the upper ends. Each size comes as guesses,
+// of which the first that the model takes will do.
+std::vector<std::vector<Slots>> shapes_to_try(const Slots& slots);
 
 // Values that the model could meet: indices within its tables, masks of ones and zeros, pictures in the range
 // that its first nodes suggest. `input` is one of a graph as imported. The same seed gives the same values.

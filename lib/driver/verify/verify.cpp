@@ -2,6 +2,7 @@
 
 #include "driver/flags/recorded.h"
 #include "driver/verify/repair.h"
+#include "driver/verify/seeded.h"
 #include "om/maker.h"
 #include "om/queries.h"
 #include "support/text.h"
@@ -13,24 +14,6 @@ namespace fs = std::filesystem;
 
 std::string shapes_of(std::span<const Tensor> arrays) {
   return join(arrays, " ", [](const Tensor& array) { return to_string(array.dims); });
-}
-
-// Ranges are tried at a small size that networks with strides can take, and at their upper ends.
-std::vector<Slots> shapes_to_try(const Slots& slots) {
-  const auto fixed = [&](bool at_top) {
-    Slots result = slots;
-    for (Slot& slot : result) {
-      for (Dim& dim : slot.type.dims) {
-        const auto [low, high] = dim.bounds();
-        const int64_t small = &dim == slot.type.dims.data() && slot.type.rank() > 1 ? 1 : 64;
-        dim = at_top && high < Dim::unlimited ? high : std::clamp(small, low, high);
-      }
-    }
-    return result;
-  };
-  std::vector<Slots> shapes = {fixed(false), fixed(true)};
-  if (std::ranges::equal(shapes[0], shapes[1], {}, &Slot::type, &Slot::type)) shapes.pop_back();
-  return shapes;
 }
 
 class Verifier {
@@ -50,23 +33,64 @@ class Verifier {
   void run() {
     const std::vector<Slots> gears = input_slots(tracer_.graph());
     if (!request_.inputs.empty()) {
-      for (const Sample& sample : find_inputs(request_.inputs))
-        check(sample, read_inputs(sample, gears), sample.name.empty() ? "the given inputs" : sample.name);
-    } else {
-      for (size_t gear = 0; gear < gears.size(); ++gear) {
-        for (const Slots& slots : shapes_to_try(gears[gear])) {
-          const std::vector<Tensor> inputs = seeded_inputs(source_, *gears_of(tracer_.graph())[gear], slots);
-          check({}, inputs, "seeded inputs " + shapes_of(inputs));
-        }
+      for (const Sample& sample : find_inputs(request_.inputs)) {
+        check(sample, run_both(source_, read_inputs(sample, gears)),
+              sample.name.empty() ? "the given inputs" : sample.name);
       }
+    } else {
+      for (size_t gear = 0; gear < gears.size(); ++gear)
+        check_seeded(*gears_of(tracer_.graph())[gear], gears[gear]);
     }
     if (!suspects_.empty() && !request_.repair.empty()) repair();
   }
 
  private:
-  void check(const Sample& sample, const std::vector<Tensor>& inputs, const std::string& title) {
-    const FileRun ours = tracer_.run(inputs);
-    const SourceRun source = run_source(source_, tracer_.graph(), inputs, ours);
+  struct Runs {
+    std::vector<Tensor> inputs;
+    FileRun ours;
+    SourceRun source;
+  };
+
+  Runs run_both(const Source& source, const std::vector<Tensor>& inputs) const {
+    FileRun ours = tracer_.run(inputs);
+    SourceRun theirs = run_source(source, tracer_.graph(), inputs, ours);
+    return {inputs, std::move(ours), std::move(theirs)};
+  }
+
+  Runs run_seeded(const Graph& gear, const Slots& slots) const {
+    Seeded seeded = seeded_inputs(source_, gear, slots);
+    return run_both([&](auto /*shapes*/) { return std::move(seeded.model); }, seeded.inputs);
+  }
+
+  // Free sizes may have to agree in ways that no range says, so the model itself may refuse a guess.
+  void check_seeded(const Graph& gear, const Slots& slots) {
+    const bool varies = std::ranges::any_of(slots, [](const Slot& slot) { return !slot.type.fixed(); });
+    const size_t tables_before = verdict_.tables.size();
+    std::string refusal;
+    for (const std::vector<Slots>& guesses : shapes_to_try(slots)) {
+      std::optional<Runs> runs;
+      for (auto guess = guesses.begin(); guess != guesses.end() && !runs; ++guess) {
+        try {
+          runs = run_seeded(gear, *guess);
+        } catch (const Error& error) {
+          if (!varies || (error.code() != Code::invalid_model && error.code() != Code::bad_value)) throw;
+          if (guess != guesses.begin()) continue;
+          const auto dims = [](const Slot& slot) { return to_string(slot.type.dims); };
+          refusal = fmt::format("seeded inputs {} do not suit the model: {}", join(*guess, " ", dims),
+                                error.headline());
+        }
+      }
+      if (runs)
+        check({}, *runs, "seeded inputs " + shapes_of(runs->inputs));
+      else
+        verdict_.notes.push_back(fmt::format("One size was left out, since {}.", printable(refusal)));
+    }
+    if (verdict_.tables.size() == tables_before)
+      throw Error(Code::bad_value, refusal, "give real inputs: --verify_input, or --input for omtool verify");
+  }
+
+  void check(const Sample& sample, const Runs& runs, const std::string& title) {
+    const auto& [inputs, ours, source] = runs;
     if (source.outputs.size() != ports_.size()) {
       throw Error(
           Code::bad_value,
