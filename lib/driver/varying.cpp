@@ -2,10 +2,20 @@
 
 #include <sys/utsname.h>
 
+#include "ops/op.h"
 #include "passes/bound.h"
 #include "passes/parts.h"
 
 namespace omforge {
+namespace {
+
+std::string where_to_end(const Graph& graph) {
+  const auto first = std::ranges::find_if(graph, [](const Node& node) { return !is_fixed(node); });
+  return fmt::format("end the model before {} with --out_nodes",
+                     first != graph.end() ? describe(*first) : "that");
+}
+
+}  // namespace
 
 bool try_to_fix_shapes(Graph& graph, const Options& options, PassContext& context) {
   try {
@@ -14,19 +24,18 @@ bool try_to_fix_shapes(Graph& graph, const Options& options, PassContext& contex
     const std::string problem = error.headline();
     if (!options.gears.values.empty()) {
       throw Error(Code::unsupported_operator, "gears need fixed sizes, but " + problem,
-                  "end the model before that with --out_nodes, or give ranges and --kernels=none");
+                  where_to_end(graph) + ", or give ranges and --kernels=none");
     }
     if (options.route == Route::no_kernels) {
       log::info("the shapes vary: {}", problem);
       return false;
     }
-    throw Error(
-        Code::no_device_code, "only the vendor's compiler makes device code for shapes that vary: " + problem,
-        options.has_ranges
-            ? "write -1 for each free size and list gears, as in --dynamic_batch_size=1,2,4 or "
-              "--dynamic_dims='64;128'; or give --kernels=none for a file that runs on the host"
-            : "end the model before that with --out_nodes, or give --kernels=none for a file that runs on "
-              "the host");
+    throw Error(Code::no_device_code,
+                "only the vendor's compiler makes device code for shapes that vary: " + problem,
+                options.has_ranges
+                    ? "write -1 for each free size and list gears, as in --dynamic_batch_size=1,2,4 or "
+                      "--dynamic_dims='64;128'; or give --kernels=none for a file that runs on the host"
+                    : where_to_end(graph) + ", or give --kernels=none for a file that runs on the host");
   }
   run_passes(graph, simplify_passes(), context);
   return true;

@@ -15,10 +15,16 @@ std::string example_flag(std::span<const DeclaredInput> declared, std::span<cons
     const auto own = std::ranges::find(given, input.name, &InputShape::name);
     const Dims dims = input.dims.value_or(Dims{1, 3, 224, 224});
     const size_t height = dims.size() == 4 && !dims[1].known() && dims[3].known() ? 1 : 2;
+    // A mask most likely has the sizes that were given for its tokens.
+    const auto alike = std::ranges::find_if(given, [&](const InputShape& other) {
+      return other.sizes.size() == dims.size() && std::ranges::count(other.sizes, -1) == 0;
+    });
     Ints sizes;
     for (const Dim& dim : dims) {
-      const bool picture_side = dims.size() == 4 && (sizes.size() == height || sizes.size() == height + 1);
-      sizes.push_back(dim.known() ? dim.value() : picture_side ? 224 : 1);
+      const size_t axis = sizes.size();
+      const bool picture_side = dims.size() == 4 && (axis == height || axis == height + 1);
+      const int64_t guess = alike != given.end() ? alike->sizes[axis] : picture_side ? 224 : 1;
+      sizes.push_back(dim.known() ? dim.value() : guess);
     }
     if (own != given.end() && !own->is_range && (!input.dims || own->sizes.size() == dims.size()))
       sizes = own->sizes;

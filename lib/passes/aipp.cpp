@@ -38,6 +38,11 @@ void check_input(const Node& data, const AippBlock& block, Format format) {
     refuse_aipp(input + ", which is no batch of images",
                 "set related_input_rank to an input with 4 axes, of float32, float16 or uint8");
   }
+  if (!type.fixed()) {
+    refuse_aipp(
+        fmt::format("the sizes of the input \"{}\" vary", data.name),
+        "write -1 for each free size, and list gears in --dynamic_batch_size or --dynamic_image_size");
+  }
   const int64_t channels = as_nhwc(type.sizes(), format)[3];
   if (channels != 1 && channels != 3) {
     refuse_aipp(fmt::format("{}, which in {} has {} channels", input, name_of(format), channels),

@@ -83,9 +83,11 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 
 std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates) {
   std::string_view best;
-  size_t least = word.size() / 3 + 2;
+  size_t least = 2 * (word.size() / 3 + 2);
   for (const std::string_view candidate : candidates) {
-    const size_t distance = edit_distance(word, candidate);
+    // In half steps: two swapped letters are a likelier slip than one too many.
+    const size_t steps = edit_distance(word, candidate);
+    const size_t distance = steps == 2 && std::ranges::is_permutation(word, candidate) ? 1 : 2 * steps;
     if (distance < least) {
       least = distance;
       best = candidate;

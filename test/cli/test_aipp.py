@@ -358,6 +358,11 @@ def test_broken_rules(tmp_path, text, message):
         convert(tmp_path, text)
 
 
+def test_a_range_is_refused_with_the_gears_that_would_work(tmp_path):
+    with pytest.raises(harness.CommandError, match=r'(?s)E10052.*"x0" vary.*--dynamic_batch_size'):
+        convert(tmp_path, config(RGB), "--input_shape=x0:1~4,3,12,16", "--kernels=none")
+
+
 def test_a_static_window_cannot_go_with_image_size_gears(tmp_path):
     with pytest.raises(harness.CommandError, match=r"E10052.*--dynamic_image_size"):
         convert(tmp_path, config(RGB | WINDOW), "--input_shape=x0:1,3,-1,-1", "--dynamic_image_size=4,8;8,6")

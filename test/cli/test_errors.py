@@ -93,6 +93,16 @@ def test_the_fix_for_an_input_can_be_pasted(refuse, tmp_path, code, shape):
     harness.convert([*SAMPLE_ARGS, "--soc_version=Ascend310B4", flag], tmp_path / "fixed")
 
 
+def test_a_missing_shape_is_guessed_from_a_given_one(refuse, tmp_path):
+    net = Network()
+    model = net.model([net.Mul(net.input(net.normal(1, 1), "ids"), net.input(net.normal(1, 1), "mask"))])
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[1].dim_param = "length"
+    onnx.save(model, tmp_path / "text.onnx")
+    _, fix = refuse("E10001", "--model=text.onnx", "--input_shape=ids:1,12")
+    assert shlex.split(fix)[-1] == "--input_shape=ids:1,12;mask:1,12"
+
+
 def test_an_inner_tensor_is_not_an_input(refuse):
     refuse("E10017", f"--input_shape={onnx.load(SAMPLE).graph.node[0].output[0]}:1")
 

@@ -65,6 +65,7 @@ def test_flags_from_the_environment_yield_to_the_command_line(cann):
             "unknown command line flag 'input_shap'",
             "--input_shape or --input_shape_range",
         ),
+        (["--modle=a"], "unknown command line flag 'modle'", "did you mean --model?"),
         (["--soc_verison=a"], "unknown command line flag 'soc_verison'", "did you mean --soc_version?"),
         (["--log"], "flag '--log' is missing its argument", "needs a value"),
     ],

@@ -222,7 +222,7 @@ def test_fixed_parts_are_models_of_their_own(precision, tmp_path):
         "model_def",
     ]
     assert described["outputs"][0]["ranges"] == [[0, 10], [8, 8]]
-    with pytest.raises(harness.CommandError, match=r"(?s)E20001.*depends on the data.*--out_nodes"):
+    with pytest.raises(harness.CommandError, match=r"(?s)E20001.*depends on the data.*before node .*NonMax"):
         net.check(tmp_path, precision, found)
 
 
