@@ -29,6 +29,7 @@ std::string task_name(const pb::TaskDef& task) {
     case Engine::custom_aicpu: return "custom_aicpu_kernel";
     case Engine::none: break;
   }
+  if (task.kernel().context().kernel_type() == refusal_kernel_type) return "refusal";
   switch (TaskType{task.type()}) {
     case TaskType::event_record: return "event_record";
     case TaskType::event_wait: return "event_wait";
