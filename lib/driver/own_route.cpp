@@ -128,7 +128,8 @@ std::optional<Report> write_fixed(const std::filesystem::path& path, Graph graph
                                   const GraphDumps& dumps) {
   MemoryPlan plan = log::stage("plan", [&] { return plan_memory(graph, reuse_of(options.arguments)); });
   const int64_t weight_bytes = plan.weight_size();
-  if (has_external_weights(options)) move_weights_out(graph, plan);
+  if (has_external_weights(options))
+    move_weights_out(graph, plan, /*in_one_block=*/options.arguments["external_weight"] == "2");
   const auto code = log::stage("device", [&] { return device_code(options, graph, plan); });
   dumps.last(graph, plan);
   const auto written = om::write_om(path, graph, plan, info, code ? &*code : nullptr, accept);
@@ -175,7 +176,6 @@ std::optional<Report> attempt(const Options& options, const Source& source, cons
                            options.input_format,
                            lowered.gears,
                            single_op,
-                           options.arguments["external_weight"] == "2",
                            &spare};
   const std::filesystem::path original = options.output + "_original.om";
   const bool saves_original = options.arguments["save_original_model"] == "true";

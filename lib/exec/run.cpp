@@ -115,7 +115,11 @@ Lowering::AddressOf addresses(const Graph& graph, const MemoryPlan& plan) {
   for (const Value* port : ports_of(graph, plan)) port_at[plan.offset(*port)] = region++;
   return [&plan, port_at](const Value& value) {
     const int64_t offset = plan.offset(value);
-    if (value.constant() != nullptr && !is_external(plan, value)) return Address{Address::weights, offset};
+    if (is_external(plan, value)) {
+      const auto [start, block] = *std::prev(port_at.upper_bound(offset));
+      return Address{block, offset - start};
+    }
+    if (value.constant() != nullptr) return Address{Address::weights, offset};
     const auto port = port_at.find(offset);
     return port != port_at.end() ? Address{port->second} : Address{Address::arena, offset};
   };
@@ -172,7 +176,7 @@ const Node* gear_switch(const Graph& graph) {
 
 std::vector<const Value*> ports_of(const Graph& graph, const MemoryPlan& plan) {
   std::vector<const Value*> ports = graph.inputs();
-  std::ranges::copy(external_weights(graph, plan), std::back_inserter(ports));
+  std::ranges::copy(external_blocks(graph, plan), std::back_inserter(ports));
   ports.insert(ports.end(), graph.outputs().begin(), graph.outputs().end());
   return ports;
 }

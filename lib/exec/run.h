@@ -10,7 +10,8 @@ namespace omforge {
 // The Case that chooses among the gears, if the graph has any.
 const Node* gear_switch(const Graph& graph);
 
-// The inputs, any external weights, then the outputs: a program's regions from Address::first_port on.
+// The inputs, any blocks of external weights, then the outputs: a program's regions from Address::first_port
+// on.
 std::vector<const Value*> ports_of(const Graph& graph, const MemoryPlan& plan);
 
 // The one way from a graph to a program, for the host and the device.

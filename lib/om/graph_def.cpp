@@ -216,18 +216,34 @@ class Encoder {
     bytes_ += bytes;
   }
 
-  void put_file_constant(Writer& message, const Value& value, const End& end) {
-    const WeightFiles::Place& place = options_.weight_files->places().at(end.offset);
-    const bool is_first = external_offsets_.insert(end.offset).second;
-    Writer op = start_op(message, end.producer, is_first ? file_constant_type : repeated_file_constant_type);
+  void put_bytes_of_file(Writer& message, std::string_view op_type, const End& end, const Type& type,
+                         std::string_view file, int64_t offset) {
+    Writer op = start_op(message, end.producer, op_type);
     put_prototype(*find_op("Const"), 0, 1);
     AttrWriter attrs(op, OpDef::kAttrFieldNumber);
-    attrs.text("location", place.file);
-    attrs.integer("offset", place.offset);
-    attrs.integer("length", value.type.byte_size());
-    attrs.integers("shape", value.type.stored_sizes());
-    attrs.any("dtype", value.type.dtype);
+    attrs.text("location", file);
+    attrs.integer("offset", offset);
+    attrs.integer("length", type.byte_size());
+    attrs.integers("shape", type.stored_sizes());
+    attrs.any("dtype", type.dtype);
     put_output(op, end);
+  }
+
+  void put_file_constant(Writer& message, const Value& value, const End& end) {
+    const WeightFiles::Place& place = options_.weight_files->places().at(end.offset);
+    const bool is_part_of_one = plan_->one_external_block && options_.program_op != nullptr;
+    const bool repeats = is_part_of_one || !external_offsets_.insert(end.offset).second;
+    put_bytes_of_file(message, repeats ? repeated_file_constant_type : file_constant_type, end, value.type,
+                      place.file, place.offset);
+  }
+
+  // The plan leaves its first offset free, which serves as this one's.
+  End put_combined_file(Writer& message, std::string_view name) {
+    const WeightFiles& files = *options_.weight_files;
+    const Type type = Type::of(DType::u8, {files.file_size()});
+    const End end{.producer = name, .descriptor = descriptors_.of(type, Format::nd), .offset = external_base};
+    put_bytes_of_file(message, file_constant_type, end, type, files.places().begin()->second.file, 0);
+    return end;
   }
 
   void put_node(Writer& message, const Node& node, const std::string& name) {
@@ -340,9 +356,12 @@ class Encoder {
 
     std::vector<const End*> inputs;
     for (const Value* input : graph_.inputs()) inputs.push_back(&ends_[input->id]);
-    for (const Value* weight : external_weights(graph_, *plan_)) {
-      End& end = ends_[weight->id];
-      if (end.producer.empty()) {  // it lies in a subgraph, which this op cannot see into
+    End combined;
+    for (const Value* weight : external_blocks(graph_, *plan_)) {
+      End& end = plan_->one_external_block ? combined : ends_[weight->id];
+      if (plan_->one_external_block) {
+        end = put_combined_file(message, made_names_.emplace_back(name + "_weights"));
+      } else if (end.producer.empty()) {  // it lies in a subgraph, which this op cannot see into
         end = end_of(*weight, made_names_.emplace_back(fmt::format("{}_weight_{}", name, inputs.size())));
         put_file_constant(message, *weight, end);
       }

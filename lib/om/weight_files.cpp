@@ -37,7 +37,7 @@ void read_through(WeightFiles::Place& place) {
 
 }  // namespace
 
-WeightFiles::WeightFiles(const Graph& graph, const MemoryPlan& plan, const fs::path& model, bool combined)
+WeightFiles::WeightFiles(const Graph& graph, const MemoryPlan& plan, const fs::path& model)
     : folder_(folder_of(model)) {
   std::vector<Place*> all;
   for (const Value* value : external_weights(graph, plan))
@@ -46,13 +46,17 @@ WeightFiles::WeightFiles(const Graph& graph, const MemoryPlan& plan, const fs::p
   parallel_for(std::ssize(all), [&](int64_t index, int) { read_through(*all[index]); });
 
   std::map<std::string, int> repeats;
-  int64_t end = 0;
-  for (auto& [unused, place] : places_) {
+  const bool combined = plan.one_external_block;
+  for (auto& [offset, place] : places_) {
     place.file =
         combined ? model.stem().string() + "_weight_combined" : file_name(place.hash, repeats[place.hash]++);
-    place.offset = combined ? end : 0;
-    end += round_up(place.weight.byte_size(), block_alignment);
+    place.offset = combined ? offset - places_.begin()->first : 0;
   }
+}
+
+int64_t WeightFiles::file_size() const {
+  const Place& last = places_.rbegin()->second;
+  return last.offset + last.weight.byte_size();
 }
 
 std::vector<fs::path> WeightFiles::write() const {

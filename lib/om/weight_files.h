@@ -9,7 +9,8 @@
 namespace omforge::om {
 
 // The runtime makes room for every FileConstant, and skips one whose name and type it has seen in any graph.
-// So each weight has only one, in the root if there is device code. Ops that repeat it get a type of ours.
+// CANN 8.5 also skips one whose file it has seen, whatever the offset. So with device code each file has only
+// one, in the root, which covers all of it. Ops that repeat it, or a part of it, get a type of ours.
 inline constexpr std::string_view file_constant_type = "FileConstant";
 inline constexpr std::string_view repeated_file_constant_type = "OmforgeSameFileConstant";
 
@@ -32,10 +33,13 @@ class WeightFiles {
   }
 
   // Reads the plan's external weights, since their files are named by their contents. Writes nothing.
-  WeightFiles(const Graph& graph, const MemoryPlan& plan, const std::filesystem::path& model, bool combined);
+  WeightFiles(const Graph& graph, const MemoryPlan& plan, const std::filesystem::path& model);
 
   // By their offsets in the plan.
   const std::map<int64_t, Place>& places() const { return places_; }
+
+  // The last file's, which with one block is the only one.
+  int64_t file_size() const;
 
   // Writes the files and adds them to the folder's index. Returns all of those.
   std::vector<std::filesystem::path> write() const;

@@ -225,7 +225,7 @@ void write_uncompiled(const std::filesystem::path& path, const Graph& graph, For
 
 std::optional<Written> write_om(const std::filesystem::path& path, const Graph& graph, const MemoryPlan& plan,
                                 const ModelInfo& model, const DeviceCode* code, const WeightCheck& accept) {
-  const WeightFiles files(graph, plan, path, model.one_weight_file);
+  const WeightFiles files(graph, plan, path);
   for (const auto& [offset, place] : files.places()) {
     if (!accept(place.weight, place.peak)) return std::nullopt;
   }

@@ -31,7 +31,6 @@ struct ModelInfo {
   Gears gears;
   // For --singleop: a ModelDef with the attributes by which the runtime finds the file.
   std::string single_op;
-  bool one_weight_file = false;  // for all of the plan's external weights
   SpareFile* spare = nullptr;
 };
 

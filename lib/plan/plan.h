@@ -20,6 +20,7 @@ struct MemoryPlan {
   int64_t memory_size = 0;
   int64_t weights_end = block_alignment;  // the first block stays empty
   int64_t live_bytes_bound = 0;           // the most that is alive at once: no arena could be smaller
+  bool one_external_block = false;        // see plan/external.h
 
   int64_t offset(const Value& value) const { return offsets[value.id]; }
   bool in_tail(const Value& value) const {

@@ -29,7 +29,7 @@ def test_the_files_hold_what_the_model_would(tmp_path, mode):
     harness.assert_close(emulator.run(om, [SAMPLE_INPUT])[0], [want], FP16.limit)
 
     file, whole = OmFile(om), OmFile(inside)
-    places = [file.attrs(op) for op in file.ops("FileConstant")]
+    places = [file.attrs(op) for op in file.ops("FileConstant" if mode == "1" else "OmforgeSameFileConstant")]
     contents = {
         (om.parent / "weight" / at["location"]).read_bytes()[at["offset"] :][: at["length"]] for at in places
     }
@@ -59,7 +59,26 @@ def test_models_and_gears_share_files(tmp_path):
     harness.assert_close(harness.run(first, [SAMPLE_INPUT]), [want[0][:1]], FP16.limit)
 
 
-def test_branches_may_name_different_weights_alike(tmp_path):
+def test_gears_in_one_file(tmp_path):
+    om = convert(
+        tmp_path, "--external_weight=2", "--input_shape=image:-1,3,32,32", "--dynamic_batch_size=1,2"
+    )
+    (whole,) = map(OmFile(om).attrs, OmFile(om).ops("FileConstant"))
+    assert (whole["offset"], whole["length"]) == (0, (tmp_path / "weight/m_weight_combined").stat().st_size)
+    pair = np.concatenate([SAMPLE_INPUT, -SAMPLE_INPUT])
+    for got in (harness.run(om, [pair]), *emulator.run(om, [pair, np.int32([2])])):
+        harness.assert_close(got, harness.reference(SAMPLE, [pair]), FP16.limit)
+
+
+@pytest.mark.parametrize("mode", ["1", "2"])
+def test_a_model_without_weights_has_no_folder(tmp_path, mode):
+    net = Network()
+    net.check(tmp_path, FP16, net.Tanh(net.input(net.normal(5))), flags=[f"--external_weight={mode}"])
+    assert not (tmp_path / "weight").exists()
+
+
+@pytest.mark.parametrize("mode", ["1", "2"])
+def test_branches_may_name_different_weights_alike(tmp_path, mode):
     net = Network()
     x, condition = net.input(net.normal(2, 40)), net.input(np.array(True))
 
@@ -69,7 +88,7 @@ def test_branches_may_name_different_weights_alike(tmp_path):
         return helper.make_graph([product], "branch", [], [ValueInfoProto(name="y")], [weights])
 
     result = net.If(condition, then_branch=branch(), else_branch=branch())
-    om = net.check(tmp_path, FP16, result, flags=["--external_weight=1"])
+    om = net.check(tmp_path, FP16, result, flags=[f"--external_weight={mode}"])
     for choice in (True, False):
         arrays = [net.inputs[x], np.array(choice)]
         want = harness.reference(tmp_path / "model.onnx", arrays)

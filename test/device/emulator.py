@@ -89,6 +89,8 @@ class Device:
         self.external: dict[int, Buffer] = {}
         constants = om.ops("FileConstant")
         assert len({op.name for op in constants}) == len(constants), "the runtime would skip a constant"
+        files = {om.attrs(op)["location"] for op in constants}
+        assert len(files) == len(constants), "CANN 8.5 would read only the first constant in a file"
         for op in constants:
             assert op.output_i[0] not in self.external, "the runtime would make room for a constant twice"
             at = om.attrs(op)

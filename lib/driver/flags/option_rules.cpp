@@ -151,9 +151,6 @@ void warn_of_idle_flags(const Options& options, Messages& messages) {
         "--enable_scope_fusion_passes is for the vendor's parser; omforge computes the scopes as written");
   if (given["is_input_adjust_hw_layout"].find("true") != Text::npos && !given.has("input_fp16_nodes"))
     messages.warn("--is_input_adjust_hw_layout does nothing without --input_fp16_nodes");
-  if (given["external_weight"] == "2")
-    messages.warn(
-        "--external_weight=2 needs a runtime newer than CANN 8.5; an older one gives wrong results");
   if (given.has("auto_tune_mode"))
     messages.warn("--auto_tune_mode is deprecated, and today's atc refuses it");
   if (given["buffer_optimize"] == "l1_and_l2_optimize") {
