@@ -89,7 +89,7 @@ class Loader {
     constexpr int deepest = 256;
     const auto def = unread_.extract(name);
     require(def && depth < deepest, "the graph {} is missing, used twice or nested too deep", name);
-    Sources sources;
+    Sources sources(def.mapped()->op_size());
     for (const pb::OpDef& op : def.mapped()->op()) {
       if (op.type() == program_op_type) continue;  // the device's way to run the other ops
       const bool is_group = has_attr(op.attr(), members_attr);

@@ -55,6 +55,14 @@ TEST_CASE("sketches keep distances, whether one element differs, a column or all
   }
 }
 
+TEST_CASE("sketches hold the largest floats, and small ones") {
+  for (const float size : {-std::numeric_limits<float>::max(), 1e-2F}) {
+    const Floats want(50'000, size), got(50'000, size / 2);
+    CHECK(sketch_of(got).error_from(sketch_of(want)) == Approx(0.5).epsilon(0.15));
+    CHECK(sketch_of(want).error_from(sketch_of(want)) == 0);
+  }
+}
+
 TEST_CASE("the search finds exactly the items that are needed, with few questions") {
   std::mt19937 random(4);
   Strings items;

@@ -62,7 +62,7 @@ std::vector<Operand> operands_of(const Node& node) {
 
 // Nodes are paired from the outputs back, so their order in the files does not matter. They are then compared
 // from the inputs on, so that the first difference is a cause and not a consequence.
-Retraining::Retraining(const Graph& old_graph, const Graph& new_graph) {
+Retraining::Retraining(const Graph& old_graph, const Graph& new_graph) : counterparts_(old_graph.size()) {
   compare_interfaces(old_graph, new_graph);
   counterparts_[&*std::prev(old_graph.end())] = &*std::prev(new_graph.end());
   for (const Node& node : std::views::reverse(old_graph)) {

@@ -199,9 +199,11 @@ class HandOver {
 }  // namespace
 
 Report hand_over(const Options& options, Messages& messages) {
-  const Study study = log::stage("study", [&] { return study_model(options, messages); });
+  Study study = log::stage("study", [&] { return study_model(options, messages); });
   require_vendor(options);
-  return HandOver(options, study, messages).run();
+  Report report = HandOver(options, study, messages).run();
+  report.remains = std::make_shared<Study>(std::move(study));
+  return report;
 }
 
 Report emit_air(const Options& options, Messages& messages) {

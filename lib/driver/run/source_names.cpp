@@ -23,7 +23,7 @@ SourceNames::SourceNames(const om::LoadedModel& model) {
 
 // Undoes unique_names(), which leaves a shared name to one of its bearers.
 void SourceNames::add(const Graph& graph) {
-  std::unordered_set<std::string_view> taken;
+  std::unordered_set<std::string_view> taken(graph.size());
   for (const Node& node : graph) taken.insert(node.name);
   for (const Node& node : graph) {
     const std::string_view shared = without_numbered(node.name, fmt::format("_{}_", node.op->name));

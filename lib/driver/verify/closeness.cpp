@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cmath>
 #include <cstring>
-
-#include <array>
 #include "core/copy.h"
 
 namespace omforge {
@@ -13,6 +12,7 @@ namespace {
 
 constexpr int sketch_bits = 8;
 constexpr int64_t sketch_size = 1 << sketch_bits;
+constexpr double sum_scale = 0x1p-32;  // so that sums of the largest floats, as in masks, fit a float
 
 double relative_error(double squared_distance, double squared_norm, int64_t count) {
   const double excess = std::sqrt(squared_distance) - 1e-6 * std::sqrt(static_cast<double>(count));
@@ -134,7 +134,7 @@ void Sketch::add(const Tensor& tensor) {
   }
   sums_.resize(std::min(size_, sketch_size));
   for (size_t i = 0; i < sums_.size(); ++i) {
-    sums_[i] += rows.sums[i] + rows.sums[sketch_size + i];
+    sums_[i] += static_cast<float>(sum_scale * (rows.sums[i] + rows.sums[sketch_size + i]));
     squares_ += rows.squares[i];
     peak_ = std::max<double>(peak_, rows.peaks[i]);
   }
@@ -144,8 +144,10 @@ void Sketch::add(const Tensor& tensor) {
 double Sketch::error_from(const Sketch& want) const {
   if (size_ != want.size_ || not_finite_ != want.not_finite_) return HUGE_VAL;
   double distance = 0;
-  for (size_t i = 0; i < sums_.size(); ++i)
-    distance += (sums_[i] - want.sums_[i]) * (sums_[i] - want.sums_[i]);
+  for (size_t i = 0; i < sums_.size(); ++i) {
+    const double difference = (double{sums_[i]} - want.sums_[i]) / sum_scale;
+    distance += difference * difference;
+  }
   return relative_error(distance, want.squares_, size_);
 }
 

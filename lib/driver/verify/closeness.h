@@ -33,7 +33,7 @@ class Sketch {
   double error_from(const Sketch& want) const;
 
  private:
-  std::vector<double> sums_;
+  Floats sums_;  // scaled down; a large graph has tens of thousands of sketches
   int64_t size_ = 0;
   int64_t not_finite_ = 0;
   double squares_ = 0;

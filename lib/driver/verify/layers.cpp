@@ -1,7 +1,5 @@
 #include "driver/verify/layers.h"
 
-#include <unordered_set>
-
 #include "ops/op.h"
 
 namespace omforge {
@@ -38,7 +36,13 @@ const Sketch* Trace::find(const Value* value) const {
 }
 
 Layers::Layers(const Trace& source, const NamedModel& model, const Trace& file, double limit)
-    : source_(source), model_(model.loaded), names_(model.source_name), limit_(limit) {
+    : source_(source),
+      model_(model.loaded),
+      names_(model.source_name),
+      limit_(limit),
+      source_values_(source.values().size()),
+      kept_names_(file.values().size()),
+      places_(file.values().size()) {
   for (const Value* value : source.values()) source_values_.emplace(value->producer->name, value);
   for (const Value* value : file.values()) kept_names_.insert(source_name(*value->producer));
 

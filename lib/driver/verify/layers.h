@@ -1,8 +1,8 @@
 // Comparing two runs layer by layer: the source model's, and that of a file made from it.
 #pragma once
 
-#include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "driver/run/source_names.h"
 #include "driver/verify/closeness.h"
@@ -65,7 +65,7 @@ class Layers {
   const SourceNames& names_;
   double limit_;
   std::unordered_multimap<std::string_view, const Value*> source_values_;  // by their nodes' names
-  std::set<std::string, std::less<>> kept_names_;                          // that the file's nodes have too
+  std::unordered_set<std::string_view> kept_names_;                        // that the file's nodes have too
   std::vector<Layer> layers_;
   std::unordered_map<const Value*, size_t> places_;
 };

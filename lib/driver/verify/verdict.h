@@ -1,6 +1,8 @@
 // What a verification found, and the lines that tell the user.
 #pragma once
 
+#include <unordered_map>
+
 #include "driver/verify/diagnosis.h"
 
 namespace omforge {
@@ -24,8 +26,8 @@ struct Verdict {
 
   std::vector<Table> tables;
   Strings notes;
-  bool simulated = false;                                   // our compilation stood in for the vendor's file
-  std::map<std::string, double, std::less<>> layer_errors;  // the worst of each, by the file's names
+  bool simulated = false;                                // our compilation stood in for the vendor's file
+  std::unordered_map<std::string, double> layer_errors;  // the worst of each, by the file's names
   std::optional<Diagnosis> diagnosis;
   std::optional<Strings> repair;
   std::filesystem::path repair_file;  // set if a repair was looked for
