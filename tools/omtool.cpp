@@ -159,6 +159,7 @@ Exit run_command(int argc, char** argv) {
   if (*verifying) {
     Strings flags = verifying->remaining();
     flags.push_back("--model=" + model);
+    verify_request.measure_layers = !page.empty();
     return verify(path, flags, verify_request, page);
   }
   if (*comparing) return diff(path, other, all);

@@ -191,6 +191,9 @@ FEATURES = [
     Feature("omtool check", lambda f: [OMTOOL, "check", f.om()]),
     Feature("omtool diff", lambda f: [OMTOOL, "diff", f.om(), f.om(1)], says="weights:", status=1),
     Feature("omtool run", lambda f: [OMTOOL, "run", f.om(), f"--input={f.image()}", f"--output-dir={OUT}"]),
+    Feature(
+        "omtool verify", lambda f: [OMTOOL, "verify", f.om(), f"--model={f.model()}"], says="against the"
+    ),
     Feature("omtool report", lambda f: [OMTOOL, "report", f.om(), "-o", f"{OUT}/net.html"]),
 ]
 

@@ -96,7 +96,7 @@ Diagnosis blame_precision(const Comparison& comparison) {
 // Without rounding in the way, the first wrong layer stands out.
 Diagnosis blame_rewrite(const Mismatch& mismatch, const Trials& trials, Arguments exact,
                         const om::ModelFile& file, const Tolerance& tolerance) {
-  const FileRun run = Tracer(file).run(mismatch.failed.inputs);
+  const FileRun run = Tracer(file).run(mismatch.failed.inputs, Detail::layers);
   const Comparison comparison(mismatch, run, tolerance);
   std::string why = "it is wrong in float32 too, so one of omforge's own rewrites or kernels is at fault";
   if (const std::string rules(exact["rules"]); !rules.empty()) {
@@ -129,10 +129,14 @@ std::string Diagnosis::place() const {
 }
 
 // Another release may fold other things into the weights, but then its graph differs too.
-std::optional<Diagnosis> find_wrong_weights(const Mismatch& mismatch, const Trials& trials) {
-  const auto fresh = trials.try_to_compile(trials.arguments());
-  if (!fresh || !same_graph(mismatch.file, *fresh)) return std::nullopt;
-  return blame_weights(mismatch, {mismatch, mismatch.ours, mismatch.tolerance}, *fresh);
+std::optional<om::ModelFile> with_right_weights(const om::ModelFile& file, const Trials& trials) {
+  auto fresh = trials.try_to_compile(trials.arguments());
+  if (!fresh || om::changed_constants(file, *fresh).empty() || !same_graph(file, *fresh)) return std::nullopt;
+  return fresh;
+}
+
+std::optional<Diagnosis> find_wrong_weights(const Mismatch& mismatch, const om::ModelFile& fresh) {
+  return blame_weights(mismatch, {mismatch, mismatch.ours, mismatch.tolerance}, fresh);
 }
 
 Diagnosis diagnose(const Mismatch& mismatch, const Trials& trials) {

@@ -32,7 +32,10 @@ struct Mismatch {
 // The cause is found by experiment: it is whatever change to the conversion makes the case pass.
 Diagnosis diagnose(const Mismatch& mismatch, const Trials& trials);
 
-// For a case that passes: whether the file differs from a fresh conversion in its weights alone.
-std::optional<Diagnosis> find_wrong_weights(const Mismatch& mismatch, const Trials& trials);
+// A fresh conversion, if the file differs from it in its weights alone.
+std::optional<om::ModelFile> with_right_weights(const om::ModelFile& file, const Trials& trials);
+
+// For a case that passes all the same: the first node that ran with other weights than that conversion has.
+std::optional<Diagnosis> find_wrong_weights(const Mismatch& mismatch, const om::ModelFile& fresh);
 
 }  // namespace omforge

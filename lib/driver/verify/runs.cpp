@@ -14,12 +14,16 @@ bool holds_aipp_settings(const Value& input) {
 
 size_t index_of(const Value& input) { return input.producer->attr<int64_t>("index"); }
 
+void note_image(const Step& step, FileRun& run) {
+  if (step.node.is("Aipp")) run.images[index_of(*step.node.input(0))] = step.results[0].plain();
+}
+
 FileRun trace(const std::shared_ptr<const NamedModel>& model, std::span<const Tensor> inputs) {
   FileRun result{.traced = model};
   try {
     result.outputs = run_model(model->loaded, inputs, [&](const Step& step) {
       result.trace.record(step);
-      if (step.node.is("Aipp")) result.images[index_of(*step.node.input(0))] = step.results[0].plain();
+      note_image(step, result);
     });
   } catch (const Error& error) {
     if (result.trace.values().empty()) throw;  // the inputs were refused
@@ -28,31 +32,42 @@ FileRun trace(const std::shared_ptr<const NamedModel>& model, std::span<const Te
   return result;
 }
 
-bool gives(const om::LoadedModel& model, std::span<const Tensor> inputs,
-           std::span<const Tensor> outputs) try {
-  return std::ranges::equal(run_model(model, inputs), outputs, {}, &Tensor::bytes, &Tensor::bytes);
+// Nothing if the run fails.
+std::optional<FileRun> run_untraced(const om::LoadedModel& model, std::span<const Tensor> inputs) try {
+  FileRun result;
+  const auto has_aipp = [](const Value* input) { return aipp_reading(*input) != nullptr; };
+  const Observer observe = [&](const Step& step) { note_image(step, result); };
+  const bool observes = std::ranges::any_of(gears_of(model.graph).front()->inputs(), has_aipp);
+  result.outputs = run_model(model, inputs, observes ? observe : nullptr);
+  return result;
 } catch (const Error&) {
-  return outputs.empty();
+  return std::nullopt;
 }
 
 }  // namespace
 
-Tracer::Tracer(const om::ModelFile& file) : whole_(std::make_shared<NamedModel>(om::load_model(file))) {
-  if (auto ungrouped = load_ungrouped(file)) ungrouped_ = std::make_shared<NamedModel>(std::move(*ungrouped));
-}
+Tracer::Tracer(const om::ModelFile& file)
+    : file_(file), whole_(std::make_shared<NamedModel>(om::load_model(file))) {}
 
 // The outputs are always the file's own. Its groups' members are traced only if they lead to the same, which
 // they do not where the fault lies in the groups or in the memory plan.
-FileRun Tracer::run(std::span<const Tensor> inputs) const {
-  if (ungrouped_) {
-    FileRun members = trace(ungrouped_, inputs);
-    if (gives(whole_->loaded, inputs, members.outputs)) return members;
+FileRun Tracer::run(std::span<const Tensor> inputs, Detail detail) {
+  std::optional<FileRun> plain = run_untraced(whole_->loaded, inputs);
+  if (plain && detail == Detail::outputs) return std::move(*plain);
+  if (!ungrouped_) {
+    auto opened = load_ungrouped(file_);
+    ungrouped_ = opened ? std::make_shared<NamedModel>(std::move(*opened)) : nullptr;
+  }
+  if (*ungrouped_) {
+    FileRun members = trace(*ungrouped_, inputs);
+    const std::vector<Tensor> outputs = plain ? plain->outputs : std::vector<Tensor>();
+    if (std::ranges::equal(members.outputs, outputs, {}, &Tensor::bytes, &Tensor::bytes)) return members;
   }
   return trace(whole_, inputs);
 }
 
 SourceRun run_source(const Source& source, const Graph& file, std::span<const Tensor> inputs,
-                     const FileRun& file_run) {
+                     const FileRun& file_run, Detail detail) {
   const std::vector<const Value*> ports = file.inputs();
   std::vector<InputShape> shapes;
   std::map<std::string, Tensor> arrays;
@@ -78,8 +93,8 @@ SourceRun run_source(const Source& source, const Graph& file, std::span<const Te
     }
     ordered.push_back(array->second);
   }
-  result.outputs =
-      run_unplanned(result.model.graph, ordered, [&](const Step& step) { result.trace.record(step); });
+  const Observer record = [&](const Step& step) { result.trace.record(step); };
+  result.outputs = run_unplanned(result.model.graph, ordered, detail == Detail::layers ? record : nullptr);
   return result;
 }
 

@@ -9,6 +9,9 @@
 
 namespace omforge {
 
+// Tracing the layers takes longer than the runs themselves, and only a diagnosis or a page needs it.
+enum class Detail { outputs, layers };
+
 struct FileRun {
   std::vector<Tensor> outputs;
   std::optional<Error> failure;              // instead: wrong numbers can stop a run, by becoming indices
@@ -23,11 +26,12 @@ class Tracer {
   explicit Tracer(const om::ModelFile& file);
 
   const Graph& graph() const { return whole_->loaded.graph; }
-  FileRun run(std::span<const Tensor> inputs) const;
+  FileRun run(std::span<const Tensor> inputs, Detail detail);
 
  private:
+  const om::ModelFile& file_;
   std::shared_ptr<const NamedModel> whole_;
-  std::shared_ptr<const NamedModel> ungrouped_;  // null if the file has no groups
+  std::optional<std::shared_ptr<const NamedModel>> ungrouped_;  // once asked for; null if there are no groups
 };
 
 struct SourceRun {
@@ -39,7 +43,7 @@ struct SourceRun {
 // Runs the model as imported, in its own types and with no pass applied. It has no AIPP, so it gets the
 // images that the file's made.
 SourceRun run_source(const Source& source, const Graph& file, std::span<const Tensor> inputs,
-                     const FileRun& file_run);
+                     const FileRun& file_run, Detail detail);
 
 // Inputs for one of a file's gears, or for the whole of a file without any. The slots' shapes are fixed.
 struct Seeded {

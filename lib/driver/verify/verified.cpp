@@ -14,6 +14,7 @@ namespace fs = std::filesystem;
 VerifyRequest request_in(const Options& options) {
   const Arguments& given = options.arguments;
   VerifyRequest request{.repair = options.output + ".keep_dtype", .output = options.output + ".om"};
+  request.measure_layers = given.has("report");
   if (given.has("verify_input")) request.inputs.emplace_back(given["verify_input"]);
   if (given.has("verify_expected")) request.expected.emplace_back(given["verify_expected"]);
   if (!given.has("verify_limit")) return request;

@@ -28,13 +28,17 @@ class Verifier {
         file_limit_(limit_for(tracer_.graph())),
         ports_(om::interface_of(for_device.def()).outputs),
         request_(request),
+        detail_(request.measure_layers ? Detail::layers : Detail::outputs),
         verdict_(verdict) {}
 
   void run() {
+    // A wrong weight may hardly show on these inputs, and ruin others.
+    if (request_.compare_weights && !request_.limit && !verdict_.simulated)
+      right_weights_ = with_right_weights(file_, trials_);
     const std::vector<Slots> gears = input_slots(tracer_.graph());
     if (!request_.inputs.empty()) {
       for (const Sample& sample : find_inputs(request_.inputs)) {
-        check(sample, run_both(source_, read_inputs(sample, gears)),
+        check(sample, run_both(source_, read_inputs(sample, gears), detail_),
               sample.name.empty() ? "the given inputs" : sample.name);
       }
     } else {
@@ -51,15 +55,15 @@ class Verifier {
     SourceRun source;
   };
 
-  Runs run_both(const Source& source, const std::vector<Tensor>& inputs) const {
-    FileRun ours = tracer_.run(inputs);
-    SourceRun theirs = run_source(source, tracer_.graph(), inputs, ours);
+  Runs run_both(const Source& source, const std::vector<Tensor>& inputs, Detail detail) {
+    FileRun ours = tracer_.run(inputs, detail);
+    SourceRun theirs = run_source(source, tracer_.graph(), inputs, ours, detail);
     return {inputs, std::move(ours), std::move(theirs)};
   }
 
-  Runs run_seeded(const Graph& gear, const Slots& slots) const {
+  Runs run_seeded(const Graph& gear, const Slots& slots) {
     Seeded seeded = seeded_inputs(source_, gear, slots);
-    return run_both([&](auto /*shapes*/) { return std::move(seeded.model); }, seeded.inputs);
+    return run_both([&](auto /*shapes*/) { return std::move(seeded.model); }, seeded.inputs, detail_);
   }
 
   // Free sizes may have to agree in ways that no range says, so the model itself may refuse a guess.
@@ -105,11 +109,7 @@ class Verifier {
     tolerance_ = {request_.limit.value_or(std::max({usual, limit_for(source.model.graph), file_limit_})),
                   request_.limit.value_or(0)};
     cases_.push_back({inputs, source.outputs});
-    for (const Layers layers(source.trace, *ours.traced, ours.trace, tolerance_.limit);
-         const Layer& layer : layers.all()) {
-      double& worst = verdict_.layer_errors[layer.value->producer->name];
-      worst = std::max(worst, layer.error);
-    }
+    if (request_.measure_layers) measure_layers(runs);
 
     const auto read = [&](const Strings& words) {
       return read_outputs(find_outputs(words, sample), output_slots(source));
@@ -128,17 +128,24 @@ class Verifier {
         compare("The model, as omforge reads it, against the expected outputs", source.outputs, expected);
     }
     note_silent_outputs(source.outputs);
-    if (verdict_.diagnosis) return;
-    const Mismatch mismatch{file_, ours, source, cases_.back(), tolerance_};
-    if (agrees && !ours.failure) {
-      // A wrong weight may hardly show on these inputs, and ruin others.
-      if (request_.compare_weights && !request_.limit && !verdict_.simulated)
-        verdict_.diagnosis = find_wrong_weights(mismatch, trials_);
-      return;
+    const bool passed = agrees && !ours.failure;
+    if (!verdict_.diagnosis && (!passed || right_weights_)) look_for_cause(inputs, passed);
+  }
+
+  void measure_layers(const Runs& runs) {
+    const Layers layers(runs.source.trace, *runs.ours.traced, runs.ours.trace, tolerance_.limit);
+    for (const Layer& layer : layers.all()) {
+      double& worst = verdict_.layer_errors[layer.value->producer->name];
+      worst = std::max(worst, layer.error);
     }
-    verdict_.diagnosis = diagnose(mismatch, trials_);
-    if (verdict_.diagnosis->cause == Diagnosis::precision)
-      suspects_ = suspects(source, verdict_.diagnosis->node);
+  }
+
+  void look_for_cause(const std::vector<Tensor>& inputs, bool passed) {
+    const Runs traced = run_both(source_, inputs, Detail::layers);
+    const Mismatch mismatch{file_, traced.ours, traced.source, cases_.back(), tolerance_};
+    verdict_.diagnosis = passed ? find_wrong_weights(mismatch, *right_weights_) : diagnose(mismatch, trials_);
+    if (verdict_.diagnosis && verdict_.diagnosis->cause == Diagnosis::precision)
+      suspects_ = suspects(traced.source, verdict_.diagnosis->node);
   }
 
   void note_silent_outputs(std::span<const Tensor> outputs) {
@@ -183,11 +190,13 @@ class Verifier {
   const Options options_;
   const Source source_;
   const om::ModelFile& file_;
-  const Tracer tracer_;
+  Tracer tracer_;
   const double file_limit_;
   const std::vector<om::PortRecord> ports_;
   const VerifyRequest& request_;
+  const Detail detail_;
   Verdict& verdict_;
+  std::optional<om::ModelFile> right_weights_;
   Tolerance tolerance_;
   std::vector<Case> cases_;
   Strings suspects_;

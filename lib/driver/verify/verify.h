@@ -14,6 +14,7 @@ struct VerifyRequest {
   std::optional<double> limit;
   std::filesystem::path repair;  // where to write a list for --keep_dtype, if precision is the cause
   std::filesystem::path output;  // where the file is to go, which must not be one of the model's own
+  bool measure_layers = false;   // for a page
   bool compare_weights = false;  // with those of a fresh conversion, which a file just made has no need of
 };
 
