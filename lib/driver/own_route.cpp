@@ -77,7 +77,7 @@ Lowered lower_model(const Source& source, const Options& options, std::span<cons
   const Strings idle = customize_dtypes(model.graph, read_custom_dtypes(options.arguments), context.lists);
   if (!idle.empty())
     model.warnings.push_back("--customize_dtypes names what the model does not compute: " + join(idle, ", "));
-  retype_ports(model.graph, options.port_types);
+  retype_ports(model.graph, options.port_types, model.warnings);
   trail.run("simplify", model.graph, simplify_passes(), context);
   if (!is_fixed(model.graph) && !try_to_fix_shapes(model.graph, options, context)) {
     refuse_flags_for_fixed_shapes(options);

@@ -14,7 +14,7 @@ auto input_named(Graph& graph, const std::string& name) {
   return std::ranges::find_if(graph, [&](const Node& node) { return node.is("Data") && node.name == name; });
 }
 
-void make_half(Graph& graph, const std::string& name) {
+void make_half(Graph& graph, const std::string& name, Strings& warnings) {
   const auto input = input_named(graph, name);
   if (input == graph.end()) {
     const bool inner = std::ranges::find(graph, name, &Node::name) != graph.end();
@@ -31,6 +31,11 @@ void make_half(Graph& graph, const std::string& name) {
   Value* const value = input->output();
   const std::vector<Use> uses = value->uses;
   const DType dtype = std::exchange(value->type.dtype, DType::f16);
+  if (is_integer(dtype) && size_of(dtype) > 1) {
+    warnings.push_back(
+        fmt::format("--input_fp16_nodes names \"{}\", which is {}; float16 rounds whole numbers above 2048",
+                    name, name_of(dtype)));
+  }
   Value* const as_before = Builder(graph, name, &*std::next(input)).cast(value, dtype);
   for (const Use& use : uses) use.node->set_input(use.slot, as_before);
 }
@@ -100,8 +105,8 @@ void lay_out_ports(Graph& graph, const PortTypes& types) {
   }
 }
 
-void retype_ports(Graph& graph, const PortTypes& types) {
-  for (const std::string& name : types.half_inputs) make_half(graph, name);
+void retype_ports(Graph& graph, const PortTypes& types, Strings& warnings) {
+  for (const std::string& name : types.half_inputs) make_half(graph, name, warnings);
   const std::vector<Graph::OutputName>& names = graph.output_names;
   std::vector<std::optional<DType>> dtypes(names.size(), types.all_outputs);
   for (const size_t slot : types.half_outputs) {

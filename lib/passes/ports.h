@@ -24,7 +24,7 @@ struct PortTypes {
 };
 
 // Adds casts at the edges of a graph as imported. Between them it computes as before.
-void retype_ports(Graph& graph, const PortTypes& types);
+void retype_ports(Graph& graph, const PortTypes& types, Strings& warnings);
 
 // Gives the edges of a lowered graph their layouts.
 void lay_out_ports(Graph& graph, const PortTypes& types);

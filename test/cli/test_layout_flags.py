@@ -105,3 +105,12 @@ def test_small_channels(tmp_path, chip, image, shape):
     assert file.constant(packed) == c04(weights).tobytes()
     (reader,) = (op for op in file.ops() if packed.name + b":0" in op.input)
     assert image in [desc.layout for desc in reader.input_desc]
+
+
+@pytest.mark.parametrize(("dtype", "warns"), [(np.int64, True), (np.uint8, False), (np.float32, False)])
+def test_float16_for_wide_integers_is_pointed_out(tmp_path, dtype, warns):
+    net = Network()
+    model = net.save(tmp_path, net.Cast(net.input(np.zeros(4, dtype)), to=1))
+    flags = [f"--model={model}", "--framework=5", *harness.FP16.flags, "--input_fp16_nodes=x0"]
+    done = harness.succeed(harness.OMFORGE, *flags, "--output=out", cwd=tmp_path)
+    assert ("above 2048" in done.stdout + done.stderr) == warns

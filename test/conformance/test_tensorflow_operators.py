@@ -74,7 +74,12 @@ for op in ("LogicalAnd", "LogicalOr"):
     raw(op, X > 0, Y > 0)
 for op in ("Xdivy", "Xlogy", "Xlog1py"):
     raw(op, WITH_ZEROS, np.where(X > 1, 0, POSITIVE))
-raw("Atan2", np.float32([0, -0.0, 1, -1]), np.float32([-1, -1, 0, 0]), label="zeros")
+raw(
+    "Atan2",
+    np.float32([0, -0.0, 1, -1, 1, -1, 0]),
+    np.float32([-1, -1, 0, 0, -0.0, -0.0, -0.0]),
+    label="zeros",
+)
 raw("Acosh", POSITIVE + 1)
 raw("Relu6", X * 4)
 raw("Invert", SIGNED)

@@ -142,9 +142,11 @@ constexpr Importer importers[] = {
 
 Term angle_of(const Term& x, const Term& y) {
   const Term slope = (y / x).where(y.then("NotEqual", 0), 0).then("Atan");
-  const Term is_positive = (y + y.then("Reciprocal")).then("Greater", 0);  // which tells 0 from -0
-  const Term half_turn = is_positive.cast(y->type.dtype) * (2 * std::numbers::pi) - std::numbers::pi;
-  return (slope + half_turn).where(x.then("Less", 0), slope);
+  const auto has_minus = [](const Term& v) {
+    return (v + v.then("Reciprocal")).then("Less", 0);
+  };  // as -0 has
+  const Term half_turn = has_minus(y).cast(y->type.dtype) * (-2 * std::numbers::pi) + std::numbers::pi;
+  return (slope + half_turn).where(has_minus(x), slope);
 }
 
 std::span<const Importer> math_importers() { return importers; }
