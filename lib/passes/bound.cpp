@@ -63,12 +63,31 @@ void trace_again(Node& node) {
   trace_sizes(node);
 }
 
+Graph padded_copy(Graph& graph);
+
+bool all_fixed(const auto& values) {
+  return std::ranges::all_of(values, [](const Value* value) { return value->type.fixed(); });
+}
+
+// A branch or loop whose sizes vary only inside, such as one that sums each bag of embeddings.
+bool varies_inside(Node& node) {
+  const auto has_fixed_ends = [](const Graph& part) {
+    return all_fixed(part.inputs()) && all_fixed(part.outputs());
+  };
+  return !node.subgraphs.empty() && std::ranges::all_of(node.subgraphs, has_fixed_ends) &&
+         all_fixed(node.inputs()) && all_fixed(outputs_of(node));
+}
+
 void add_stand_ins(Padded& padded, Node& node) {
   trace_again(node);
   Padding p(padded, node);
   Values results;
   if (is_fixed(node)) {
     results = outputs_of(padded.graph.add_copy(node, p.inputs()));
+  } else if (varies_inside(node)) {
+    Node& copy = padded.graph.add_copy(node, p.inputs());
+    for (size_t i = 0; i < node.subgraphs.size(); ++i) copy.subgraphs[i] = padded_copy(node.subgraphs[i]);
+    results = outputs_of(copy);
   } else {
     const auto build = form_of(node);
     define_symbols(p);
@@ -80,6 +99,14 @@ void add_stand_ins(Padded& padded, Node& node) {
     for (int64_t axis = 0; axis < std::ssize(room); ++axis) result = p.resized(result, axis, room[axis]);
     padded.values[output.id] = result;
   }
+}
+
+// The new values are numbered after the old, so that no size that is data takes the name of another.
+Graph padded_copy(Graph& graph) {
+  Padded padded{.graph = graph.adopt({}), .values = Values(graph.value_count())};
+  for (Node& node : graph) located(node, [&] { add_stand_ins(padded, node); });
+  padded.graph.output_names = graph.output_names;
+  return std::move(padded.graph);
 }
 
 }  // namespace
@@ -94,11 +121,7 @@ Graph with_fixed_shapes(Graph& graph) {
     need(graph.outputs()[i]->type.fixed(),
          fmt::format("the size of the output \"{}\" depends on the data", tensor.empty() ? node : tensor));
   }
-  // The new values are numbered after the old, so that no size that is data takes the name of another.
-  bound::Padded padded{.graph = graph.adopt({}), .values = Values(graph.value_count())};
-  for (Node& node : graph) located(node, [&] { bound::add_stand_ins(padded, node); });
-  padded.graph.output_names = graph.output_names;
-  return std::move(padded.graph);
+  return bound::padded_copy(graph);
 }
 
 }  // namespace omforge

@@ -6,6 +6,7 @@ import platform
 import numpy as np
 import onnx.parser
 import pytest
+from onnx import helper
 
 import harness
 from device import emulator
@@ -467,3 +468,53 @@ def test_random_moves_on_rows_that_the_data_choose(seed, tmp_path):
     om = convert(model, harness.ORIGIN)
     masks = ([1] * 6, [0, 0, 0, 1, 0, 0], [1, 0, 1, 1, 0, 1])
     check(om, model, harness.ORIGIN, *([net.normal(6, 3), np.array(mask, bool)] for mask in masks))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_moves_inside_a_branch(seed, tmp_path):
+    """A count from outside decides a size too, and so does one that is found inside."""
+    net = Network(seed)
+    x, mask, taken = net.input(net.normal(6, 3)), net.input(np.ones(6, bool)), net.input(np.array(True))
+    count = size(net, net.NonZero(mask), 1)
+    outside = len(net.nodes)
+    branches = {}
+    for side, rows in {
+        "then_branch": lambda: net.Compress(x, mask, axis=0),
+        "else_branch": lambda: net.Slice(x, ints(0), count, ints(0)),
+    }.items():
+        start = len(net.nodes)
+        moved = random_moves(net, rows())
+        total = net.ReduceSum(net.Mul(moved, moved), keepdims=0)
+        result = helper.make_tensor_value_info(total, onnx.TensorProto.FLOAT, [])
+        branches[side] = helper.make_graph(net.nodes[start:], side, [], [result])
+    del net.nodes[outside:]
+    model = net.save(tmp_path, net.If(taken, **branches))
+    om = convert(model, harness.ORIGIN)
+    masks = np.array([[1] * 6, [0, 0, 0, 1, 0, 0], [1, 0, 1, 1, 0, 1]], bool)
+    runs = ([net.normal(6, 3), mask, np.array(taken)] for mask in masks for taken in (True, False))
+    check(om, model, harness.ORIGIN, *runs)
+
+
+@pytest.mark.parametrize("reduction", ["ReduceSum", "ReduceMean", "ReduceMax"])
+def test_bags_of_embeddings_run_on_our_kernels(reduction, precision, tmp_path):
+    """As PyTorch exports nn.EmbeddingBag."""
+    graph = f"""(float[10,4] table, int64[8] ids, int64[3] starts) => (float[3,4] y)
+        <int64 bags = {{3}}, int64[1] first = {{0}}, int64[1] second = {{1}}, int64[1] far = {{{INT64_MAX}}}> {{
+        edges = Concat<axis = 0>(starts, far)
+        ends = Slice(edges, second, far)
+        y = Loop(bags, "") <body = b (int64 i, bool c) => (bool d, float[4] bag) {{
+            d = Identity(c)
+            place = Unsqueeze(i, first)
+            start = Gather(starts, place)
+            end = Gather(ends, place)
+            chosen = Slice(ids, start, end, first)
+            rows = Gather(table, chosen)
+            bag = {reduction}<keepdims = 0>(rows, first) }}> }}"""
+    model = parse(graph, tmp_path)
+    om = convert(model, precision)
+    table, ids = Network().normal(10, 4), ints(9, 0, 3, 3, 7, 1, 4, 2)
+    runs = [[table, ids, starts] for starts in (ints(0, 3, 4), ints(0, 1, 7))]
+    if reduction == "ReduceSum":
+        runs.append([table, ids, ints(0, 0, 8)])  # empty bags
+    check(om, model, precision, *runs)
+    harness.assert_close(emulator.run(om, runs[0])[0], harness.reference(model, runs[0]), precision.limit)

@@ -19,7 +19,8 @@ Ints room_for(const Type& type) {
 
 Term Padding::size(const Dim& dim) {
   return spell(*this, dim, [&](const Factor& factor) -> Value* {
-    if (factor.holder >= 0) return element_of(*this, padded_.values[factor.holder], factor.index);
+    if (Value* const holder = factor.holder >= 0 ? padded_.values.at(factor.holder) : nullptr)
+      return element_of(*this, holder, factor.index);
     need(padded_.symbols.contains(factor.name), "the size of its result cannot be told");
     return padded_.symbols[factor.name];
   });
