@@ -228,9 +228,10 @@ def case_limit(case: Path, precision: Precision) -> float:
     """The error allowed in a case. A model's own rounding sets a floor, whatever the precision."""
     for path in case.glob("model.onnx"):
         graph = onnx.load(path, load_external_data=False).graph
-        if any(node.op_type.endswith("QuantizeLinear") for node in graph.node):
+        if any("Quantize" in node.op_type for node in graph.node):
             return QUANTISED_LIMIT
-        if any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for value in graph.input):
+        types = [value.type.tensor_type.elem_type for value in graph.input]
+        if onnx.TensorProto.FLOAT16 in types + [weight.data_type for weight in graph.initializer]:
             return FP16.limit
     return precision.limit
 
