@@ -48,12 +48,6 @@ void mark_feeders(const Graph& graph, bool results_feed, std::vector<bool>& feed
   }
 }
 
-bool ends_at(const Node& node, Need need) {
-  if (need == Need::extremes || need == Need::coupling) return false;
-  const bool squares = node.is("Square") || (node.is("Mul") && node.input(0) == node.input(1));
-  return sums_products(node) || (squares && need == Need::small_sums);
-}
-
 }  // namespace
 
 bool sums_products(const Node& node) { return is_cube(node) || kind_of(node) == Kind::recurrent; }
@@ -64,8 +58,8 @@ std::vector<bool> feeds_weights(const Graph& graph) {
   return feeds;
 }
 
-void spread_demands(const Graph& graph, std::vector<Demand> demands,
-                    const std::function<bool(const Demand&)>& reaches, std::vector<Misfit>& misfits) {
+void spread_demands(const Graph& graph, std::vector<Demand> demands, const Reach& reach,
+                    std::vector<Misfit>& misfits) {
   if (demands.empty()) return;
   const auto links = links_across_subgraphs(graph);
   std::set<std::pair<size_t, Need>> seen;
@@ -74,16 +68,16 @@ void spread_demands(const Graph& graph, std::vector<Demand> demands,
     const auto [value, need] = demand;
     demands.pop_back();
     if (value->type.dtype != DType::f32 || value->constant() != nullptr) continue;
-    if (!reaches(demand) || !seen.emplace(value->id, need).second) continue;
+    if (!reach.reaches(demand) || !seen.emplace(value->id, need).second) continue;
     const bool out_of_range = need == Need::range || need == Need::extremes;
     (out_of_range ? misfits[value->id].wide : misfits[value->id].precise) = true;
 
     for (auto [link, end] = links.equal_range(value); link != end; ++link)
       demands.push_back({link->second, need});
     const Node& node = *value->producer;
-    if (!node.subgraphs.empty() || ends_at(node, need)) continue;
+    if (!node.subgraphs.empty()) continue;
     for (const Value* input : node.inputs()) {
-      if (input != nullptr) demands.push_back({input, need});
+      if (input != nullptr && reach.passes(node, {input, need})) demands.push_back({input, need});
     }
   }
 }

@@ -5,6 +5,7 @@
 // little. There it assumes the worst.
 #include "passes/ranges.h"
 
+#include "ops/cube.h"
 #include "passes/ranges/analysis.h"
 
 namespace omforge {
@@ -17,10 +18,20 @@ bool Analysis::reaches(const Demand& demand) const {
     case Need::extremes:
       return estimates_[value.id].typical < tiny * modest || estimates_[value.id].typical > modest;
     case Need::coupling: return !misfits_[value.id].wide;
-    case Need::edge_digits: return at_edge(value);
+    case Need::edge_digits: return at_edge(value) || is_squashed(value);
+    case Need::local_moments:
+      if (is_cube(producer) && !reads_learned(producer)) return true;
+      [[fallthrough]];
+    case Need::moments: return !learned_[value.id] || builds_moments(producer);
     case Need::terms: return at_edge(value) && !(sums_products(producer) && learned_[producer.input(0)->id]);
     default: return true;
   }
+}
+
+bool Analysis::passes(const Node& node, const Demand& demand) const {
+  if (demand.need == Need::extremes || demand.need == Need::coupling) return true;
+  if (sums_products(node)) return !learned_[demand.value->id] || transforms_points(node) || is_designed(node);
+  return demand.need != Need::small_sums || !squares(node);
 }
 
 void Analysis::follow(const Graph& graph) {
@@ -41,13 +52,19 @@ void Analysis::follow(const Graph& graph) {
 
 // A value is learned once weights have gone into it.
 void Analysis::note_learning(const Node& node) {
-  const auto brings_weights = [&](const Value* input) {
-    if (input == nullptr) return false;
-    return varies(input) ? learned_[input->id]
-                         : (is_float(input->type.dtype) || sums_products(node)) && reads_table(node);
+  const auto is_weight = [&](const Value* input) {
+    return input != nullptr && !varies(input) && (is_float(input->type.dtype) || sums_products(node));
   };
-  if (std::ranges::none_of(node.inputs(), brings_weights)) return;
+  const auto is_trained = [&] {
+    return reads_table(node) && std::ranges::any_of(node.inputs(), is_weight) && !is_designed(node);
+  };
+  if (!reads_learned(node) && !is_trained()) return;
   for (const Value& output : node.outputs) learned_[output.id] = true;
+}
+
+bool Analysis::reads_learned(const Node& node) const {
+  return std::ranges::any_of(node.inputs(),
+                             [&](const Value* input) { return varies(input) && learned_[input->id]; });
 }
 
 bool Analysis::reads_table(const Node& node) { return sums_products(node) || node.is("GatherV2"); }

@@ -5,6 +5,7 @@
 
 #include "ops/op.h"
 #include "passes/demands.h"
+#include "passes/ranges/idioms.h"
 
 namespace omforge::value_ranges {
 
@@ -34,7 +35,6 @@ inline Estimate of_size(double typical) { return {typical, std::max(ordinary_bou
 inline double settled(double typical) { return typical > tiny && typical < ordinary_bound ? 1 : typical; }
 
 inline bool is_trusted(const Weight& weight) { return weight.size() > most_elements_read; }
-inline bool varies(const Value* value) { return value != nullptr && value->constant() == nullptr; }
 
 class Analysis {
  public:
@@ -49,8 +49,9 @@ class Analysis {
 
   std::vector<Misfit> run() && {
     follow(graph_);
-    spread_demands(
-        graph_, std::move(demands_), [&](const Demand& demand) { return reaches(demand); }, misfits_);
+    const Reach reach{[&](const Demand& demand) { return reaches(demand); },
+                      [&](const Node& node, const Demand& demand) { return passes(node, demand); }};
+    spread_demands(graph_, std::move(demands_), reach, misfits_);
     return std::move(misfits_);
   }
 
@@ -61,8 +62,10 @@ class Analysis {
 
   // In ../ranges.cpp.
   bool reaches(const Demand& demand) const;
+  bool passes(const Node& node, const Demand& demand) const;
   void follow(const Graph& graph);
   void note_learning(const Node& node);
+  bool reads_learned(const Node& node) const;
   static bool reads_table(const Node& node);
   void follow_subgraphs(const Node& node);
   void guard_decision(const Node& node);
@@ -82,6 +85,7 @@ class Analysis {
   Estimate normalize(const Node& node);
   Estimate cast(const Node& node);
   Estimate reduce(const Node& node);
+  void guard_raw_sums(const Node& node, const Estimate& sum);
   Estimate sum_of_products(const Node& node);
   Estimate correlation(const Node& node, double root_depth) const;
   Estimate layer(const Node& node, size_t data_slot, double root_depth);
@@ -93,6 +97,7 @@ class Analysis {
   Estimate quotient_of(const Node& node);
   Estimate guarded(const Node& node, Estimate result);
   void guard_cancellation(const Node& node);
+  void guard_moments(const Node& node);
   void guard_coupling(const Node& node);
   Estimate sum_of(const Node& node);
   Estimate affine(const Node& node);

@@ -107,13 +107,33 @@ Estimate Analysis::guarded(const Node& node, Estimate result) {
 // At the edges, terms may be far larger than what is left of them, as coordinates are than a box's width.
 void Analysis::guard_cancellation(const Node& node) {
   if (!at_edge(node)) return;
-  const bool both_vary = varies(node.input(0)) && varies(node.input(1));
   const bool centres = learned_[node.output()->id] && kind_of(*node.input(1)->producer) == Kind::reduce;
   const auto large_offset = [&](size_t slot) {
     return !varies(node.input(slot)) && in(node, slot).bound > modest;
   };
-  if (!(both_vary ? node.is("Sub") && !centres : large_offset(0) || large_offset(1))) return;
+  if (!(both_vary(node) ? node.is("Sub") && !centres : large_offset(0) || large_offset(1))) return;
   for (const size_t slot : {0, 1}) demand(node, slot, "its terms may nearly cancel", Need::terms);
+}
+
+// These cancel between trained layers too: squaring has doubled the digits that a mean takes from a spread.
+void Analysis::guard_moments(const Node& node) {
+  const std::vector<const Node*> parts = cancelling_moments(node);
+  // The distance to a codebook's entries is no more exact than the trained layer before it anyway.
+  const auto reads_codebook = [&](const Node* part) {
+    return kind_of(*part) == Kind::product && !both_vary(*part) && reads_learned(*part);
+  };
+  if (std::ranges::any_of(parts, reads_codebook)) return;
+  const auto is_local = [](const Node* part) {
+    return kind_of(*part) == Kind::window || kind_of(*part) == Kind::convolution;
+  };
+  const Need need = std::ranges::any_of(parts, is_local) ? Need::local_moments : Need::moments;
+  for (const Node* part : parts) {
+    const std::string_view reason =
+        part == &node ? "it is a variance or distance whose terms may nearly cancel" : "";
+    for (const size_t slot : {0, 1}) {
+      if (varies(part->input(slot))) demand(*part, slot, reason, need);
+    }
+  }
 }
 
 // A normalising flow takes from one part of a tensor what a network makes of the other. That undoes an
@@ -131,11 +151,12 @@ void Analysis::guard_coupling(const Node& node) {
 
 Estimate Analysis::sum_of(const Node& node) {
   guard_cancellation(node);
+  guard_moments(node);
   guard_coupling(node);
   Estimate result = largest_input(node);
   const Estimate& a = in(node, 0);
   const Estimate& b = in(node, 1);
-  if (!varies(node.input(0)) || !varies(node.input(1))) {
+  if (!both_vary(node)) {
     result.bound = std::max(result.bound, 4 * (varies(node.input(0)) ? b : a).bound);
   } else if (node.is("Add")) {
     result.typical = std::sqrt(a.typical * a.typical + b.typical * b.typical);
@@ -163,7 +184,11 @@ Estimate Analysis::elementwise(const Node& node) {
   switch (def_of(node).function) {
     case sigmoid:
     case hard_sigmoid: return {0.6, 1};
-    case sign: amplifies(node, 0); return unit;
+    case sign:
+      amplifies(node, 0);
+      if (is_squashed(*node.input(0)))
+        demand(node, 0, "rounding would make close values equal", Need::edge_digits);
+      return unit;
     case softsign:
     case Function::tanh:
     case Function::erf: return limited(1);

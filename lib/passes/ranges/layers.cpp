@@ -125,11 +125,20 @@ Estimate Analysis::reduce(const Node& node) {
   return node.is("ReduceProdD") ? unbounded : x;
 }
 
+// Before any training, a filter may take differences, a bias may move the origin to where the points are, and
+// a large product may hold all the terms of a distance.
+void Analysis::guard_raw_sums(const Node& node, const Estimate& sum) {
+  if (learned_[node.output()->id]) return;
+  const bool large_offset = node.input(2) != nullptr && in(node, 2).bound > modest;
+  if (!large_offset && sum.bound <= half_max && !takes_differences(node)) return;
+  for (const size_t slot : {0, 1}) demand(node, slot, "its terms may nearly cancel", Need::terms);
+}
+
 Estimate Analysis::sum_of_products(const Node& node) {
   const double root_depth = std::sqrt(static_cast<double>(depth_of(node)));
-  Estimate result = varies(node.input(0)) && varies(node.input(1))
-                        ? correlation(node, root_depth)
-                        : layer(node, varies(node.input(0)) ? 0 : 1, root_depth);
+  Estimate result = both_vary(node) ? correlation(node, root_depth)
+                                    : layer(node, varies(node.input(0)) ? 0 : 1, root_depth);
+  guard_raw_sums(node, result);
   if (node.input(2) == nullptr || in(node, 2).bound == 0) return result;
   const Estimate& bias = in(node, 2);
   result.typical = std::max(

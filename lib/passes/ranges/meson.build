@@ -1,4 +1,5 @@
 sources += files(
   'arithmetic.cpp',
+  'idioms.cpp',
   'layers.cpp',
 )
