@@ -84,8 +84,8 @@ void* operator new(size_t size) {
   Shelf& shelf = shelves[grains];
   if (shelf.freed == nullptr && shelf.fresh_count == 0) restock(grains);
   if (shelf.freed != nullptr) {
-    __builtin_prefetch(
-        shelf.freed->next);  // the blocks of a large graph that was dropped have left the cache
+    // The blocks of a large graph that was dropped have left the cache.
+    __builtin_prefetch(shelf.freed->next);
     return std::exchange(shelf.freed, shelf.freed->next);
   }
   char* const block = shelf.fresh;

@@ -41,10 +41,11 @@ struct Envelope {
 constexpr int64_t most_reused_heap = 16 << 20;
 
 [[noreturn]] void serve(const Descriptor& socket, const Workers::Work& work) noexcept try {
+  const int64_t inherited = heap_in_use();
   Envelope envelope;
   for (size_t task = 0; envelope.is_last == 0 && receive(socket, &task, sizeof task);) {
     const std::string answer = work(task);
-    envelope = {answer.size(), heap_in_use() > most_reused_heap};
+    envelope = {answer.size(), heap_in_use() - inherited > most_reused_heap};
     if (!socket.write_all(std::string(reinterpret_cast<const char*>(&envelope), sizeof envelope) + answer))
       break;
   }

@@ -311,3 +311,10 @@ def test_a_worker_is_replaced_after_a_large_graph(tmp_path):
     assert "already parsed" not in succeeded(done) + done.stderr
     assert lines_with(tmp_path, "converted") == [1, 2, 3]
     harness.succeed(harness.OMTOOL, "check", tmp_path / "2.om")
+
+
+def test_a_worker_is_kept_however_long_the_list_is(tmp_path):
+    """It inherits all the lines, here those that are refused at once."""
+    refused = [job(f"no{number}", "--unknown=" + "x" * 20_000) for number in range(1000)]
+    write_jobs(tmp_path, *(job(number) for number in range(3)), *refused)
+    assert batch(tmp_path, "--jobs=1", "--log=info").stderr.count("already parsed") == 2
