@@ -276,6 +276,17 @@ def test_seeded_sizes_follow_a_decoders_mask(tmp_path):
     assert "seeded inputs [1,1] [1,65] [1,64,1]" in done.stdout
 
 
+def test_upper_ends_that_the_model_refuses_fail(tmp_path):
+    net = Network()
+    x = net.input(net.normal(1, 8))
+    model = net.model([net.Add(x, net.Slice(net.normal(1, 100), [0, 0], net.Shape(x)))])
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "length"
+    onnx.save(model, tmp_path / "model.onnx")
+    done = execute(OMFORGE, *flags(tmp_path / "model.onnx", "--input_shape=x0:1,1~200", "--verify"))
+    assert "E10001: seeded inputs [1,200] do not suit the model" in done.stdout
+    assert not list(tmp_path.glob("*.om"))
+
+
 def test_seeded_sizes_that_the_model_refuses_are_left_out(tmp_path):
     model = masked_cache(tmp_path, 3)
     done = succeed(OMFORGE, *flags(model, "--input_shape=x1:1,1~104;x2:1,1~100,1", "--verify"))

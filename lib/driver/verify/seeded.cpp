@@ -129,20 +129,21 @@ Slots with_sizes_fixed(Slots slots, bool at_top) {
 
 }  // namespace
 
-std::vector<std::vector<Slots>> shapes_to_try(const Slots& slots) {
+std::vector<SeededSize> sizes_to_try(const Slots& slots) {
   const Slots small = with_sizes_fixed(slots, /*at_top=*/false);
   const Slots top = with_sizes_fixed(slots, /*at_top=*/true);
-  std::vector<std::vector<Slots>> shapes = {{small}};
   // A decoder's mask is as long as its cache and its new tokens together.
   constexpr size_t most_guesses = 4;
-  for (size_t i = 1; i < slots.size() && shapes[0].size() < most_guesses; ++i) {
+  std::vector<Slots> guesses{small};
+  for (size_t i = 1; i < slots.size() && guesses.size() < most_guesses; ++i) {
     if (slots[0].type.rank() < 2 || slots[i].type.rank() != 2) continue;
     const Dim longer = small[i].type.dims[1] + small[0].type.dims[1];
     if (longer.value() <= slots[i].type.dims[1].bounds().high)
-      shapes[0].emplace_back(small)[i].type.dims[1] = longer;
+      guesses.emplace_back(small)[i].type.dims[1] = longer;
   }
-  if (!std::ranges::equal(small, top, {}, &Slot::type, &Slot::type)) shapes.push_back({top});
-  return shapes;
+  if (std::ranges::equal(small, top, {}, &Slot::type, &Slot::type)) return {{guesses}};
+  const auto is_bounded = [](const Slot& slot) { return largest_byte_size(slot.type).has_value(); };
+  return {{guesses}, {{top}, std::ranges::all_of(slots, is_bounded)}};
 }
 
 Tensor seeded_input(const Value& input, uint64_t seed) {

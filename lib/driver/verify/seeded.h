@@ -6,9 +6,13 @@
 
 namespace omforge {
 
-// Fixed shapes for inputs that may have ranges: a small size, and the upper ends. Each size comes as guesses,
-// of which the first that the model takes will do.
-std::vector<std::vector<Slots>> shapes_to_try(const Slots& slots);
+struct SeededSize {
+  std::vector<Slots> guesses;  // of which the first that the model takes will do
+  bool is_promised = false;    // the user gave all of it, as the upper ends
+};
+
+// Fixed shapes for inputs that may have ranges: a small size, and the upper ends.
+std::vector<SeededSize> sizes_to_try(const Slots& slots);
 
 // Values that the model could meet: indices within its tables, masks of ones and zeros, pictures in the range
 // that its first nodes suggest. `input` is one of a graph as imported. The same seed gives the same values.

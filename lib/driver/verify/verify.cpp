@@ -69,28 +69,32 @@ class Verifier {
   // Free sizes may have to agree in ways that no range says, so the model itself may refuse a guess.
   void check_seeded(const Graph& gear, const Slots& slots) {
     const bool varies = std::ranges::any_of(slots, [](const Slot& slot) { return !slot.type.fixed(); });
-    const size_t tables_before = verdict_.tables.size();
-    std::string refusal;
-    for (const std::vector<Slots>& guesses : shapes_to_try(slots)) {
+    const std::vector<SeededSize> sizes = sizes_to_try(slots);
+    size_t left_out = 0;
+    for (const auto& [guesses, is_promised] : sizes) {
       std::optional<Runs> runs;
+      std::string refusal;
       for (auto guess = guesses.begin(); guess != guesses.end() && !runs; ++guess) {
         try {
           runs = run_seeded(gear, *guess);
         } catch (const Error& error) {
           if (!varies || (error.code() != Code::invalid_model && error.code() != Code::bad_value)) throw;
-          if (guess != guesses.begin()) continue;
+          if (!refusal.empty()) continue;
           const auto dims = [](const Slot& slot) { return to_string(slot.type.dims); };
           refusal = fmt::format("seeded inputs {} do not suit the model: {}", join(*guess, " ", dims),
                                 error.headline());
         }
       }
-      if (runs)
+      if (runs) {
         check({}, *runs, "seeded inputs " + shapes_of(runs->inputs));
-      else
+      } else if (is_promised || ++left_out == sizes.size()) {
+        throw Error(
+            Code::bad_value, refusal,
+            "give ranges whose upper ends the model can take together, or real inputs in --verify_input");
+      } else {
         verdict_.notes.push_back(fmt::format("One size was left out, since {}.", printable(refusal)));
+      }
     }
-    if (verdict_.tables.size() == tables_before)
-      throw Error(Code::bad_value, refusal, "give real inputs: --verify_input, or --input for omtool verify");
   }
 
   void check(const Sample& sample, const Runs& runs, const std::string& title) {
