@@ -527,6 +527,15 @@ def test_a_resize_of_no_pictures(tmp_path, mode):
     net.check(tmp_path, ORIGIN, net.Resize(x, "", np.float32([1, 1, 2, 2]), mode=mode))
 
 
+def test_fed_noise_takes_the_type_of_what_it_is_like(tmp_path):
+    net = Network()
+    x, noise = net.normal(2, 4).astype(np.float16), net.normal(2, 4)
+    drawn = net.RandomNormalLike(net.input(x))
+    flags = [f"--model={net.save(tmp_path, net.Add('x0', drawn))}", f"--input_shape={drawn}:2,4"]
+    om = harness.convert([*flags, "--framework=5", *ORIGIN.flags], tmp_path / "fed")
+    np.testing.assert_array_equal(harness.run(om, [x, noise])[0], x + noise.astype(np.float16))
+
+
 @pytest.mark.parametrize("source", ["RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"])
 def test_random_numbers_are_fed(tmp_path, source):
     def sampler(fed):

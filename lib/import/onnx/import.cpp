@@ -31,9 +31,12 @@ ModelProto read_model(Bytes bytes) {
 void add_inputs(Scope& scope, const GraphProto& proto, std::span<const InputShape> shapes) {
   std::vector<DeclaredInput> declared;
   std::vector<DType> dtypes;
+  std::vector<Bytes> tensors;
   for (const ValueInfoProto& input : proto.inputs) {
     if (scope.is_initializer(input.name)) continue;
-    declared.push_back({std::string(input.name), input.dims});
+    const Bytes name = tensors.emplace_back(input.name);
+    declared.push_back(
+        {std::string(name.substr(name.starts_with(fed_prefix) ? fed_prefix.size() : 0)), input.dims});
     try {
       dtypes.push_back(dtype_from(input.type));
     } catch (Error& error) {
@@ -47,7 +50,7 @@ void add_inputs(Scope& scope, const GraphProto& proto, std::span<const InputShap
   for (size_t i = 0; i < declared.size(); ++i) {
     Value* const input =
         add_input(graph, declared[i].name, Type::of(dtypes[i], sizes[i]), static_cast<int64_t>(i));
-    located(*input->producer, [&] { scope.bind(input->producer->name, input); });
+    located(*input->producer, [&] { scope.bind(tensors[i], input); });
   }
 }
 
@@ -55,8 +58,8 @@ Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<
                       const CustomOperators* custom) {
   Graph graph;
   Context context{model, tensors, &graph, custom};
-  const std::optional<GraphProto> fed = with_noise_fed(*model.graph, shapes);
-  const GraphProto& proto = fed ? *fed : *model.graph;
+  const std::optional<FedGraph> fed = with_noise_fed(*model.graph, shapes);
+  const GraphProto& proto = fed ? fed->proto : *model.graph;
   Scope scope(context, proto);
   add_inputs(scope, proto, shapes);
   scope.drop_spent_constants();

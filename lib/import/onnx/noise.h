@@ -1,6 +1,8 @@
 // Random numbers. A file gives the same results for the same inputs, so the application must feed them.
 #pragma once
 
+#include <list>
+
 #include "import/inputs.h"
 #include "import/onnx/wire.h"
 
@@ -8,7 +10,14 @@ namespace omforge::onnx {
 
 bool draws_numbers(const NodeProto& node);
 
-// The graph with an input in place of each such node whose result `shapes` names. Nothing if it names none.
-std::optional<GraphProto> with_noise_fed(const GraphProto& graph, std::span<const InputShape> shapes);
+// A graph in which such nodes only pass on further inputs.
+struct FedGraph {
+  GraphProto proto;
+  std::list<std::string> names;  // of those inputs: `fed_prefix`, then the name of the node's result
+};
+inline constexpr Bytes fed_prefix = "omforge feeds ";
+
+// For the nodes whose results `shapes` names. Nothing if it names none.
+std::optional<FedGraph> with_noise_fed(const GraphProto& graph, std::span<const InputShape> shapes);
 
 }  // namespace omforge::onnx
