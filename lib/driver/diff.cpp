@@ -4,6 +4,7 @@
 #include "om/constants.h"
 #include "om/members.h"
 #include "om/queries.h"
+#include "om/weight_files.h"
 #include "support/text.h"
 
 namespace omforge {
@@ -124,11 +125,12 @@ bool computes(const pb::OpDef& op) {
 // An op by its name; in a subgraph, after that graph's number.
 using Ops = std::vector<std::pair<std::string, const pb::OpDef*>>;
 
-Ops ops_of(const ModelFile& file) {
+// The ops for external weights follow the weights' contents, and the kind of device code.
+Ops ops_of(const ModelFile& file, bool with_weight_files = true) {
   Ops ops;
   for (int part = 0; part < file.def().graph_size(); ++part) {
     for (const pb::OpDef& op : file.def().graph(part).op()) {
-      if (!computes(op)) continue;
+      if (!computes(op) || (om::is_file_constant(op.type()) && !with_weight_files)) continue;
       ops.emplace_back(
           fmt::format("{}\"{}\"", part == 0 ? "" : fmt::format("subgraph {}, ", part), op.name()), &op);
     }
@@ -136,9 +138,9 @@ Ops ops_of(const ModelFile& file) {
   return ops;
 }
 
-Strings op_changes(const ModelFile& a, const ModelFile& b) {
-  const Ops first = ops_of(a);
-  const Ops second = ops_of(b);
+Strings op_changes(const ModelFile& a, const ModelFile& b, bool with_weight_files) {
+  const Ops first = ops_of(a, with_weight_files);
+  const Ops second = ops_of(b, with_weight_files);
   const auto types = [](const Ops& ops) {
     Facts facts;
     for (const auto& [name, op] : ops) facts.add(name, op->type());
@@ -157,10 +159,10 @@ Strings op_changes(const ModelFile& a, const ModelFile& b) {
 }
 
 // The first model of a file may only call the others.
-Strings graph_changes(const ModelFile& a, const ModelFile& b) {
-  Strings lines = op_changes(a, b);
+Strings graph_changes(const ModelFile& a, const ModelFile& b, bool with_weight_files) {
+  Strings lines = op_changes(a, b, with_weight_files);
   for (size_t i = 1; i < std::min(a.container().models().size(), b.container().models().size()); ++i)
-    std::ranges::copy(op_changes(a.part(i), b.part(i)), std::back_inserter(lines));
+    std::ranges::copy(op_changes(a.part(i), b.part(i), with_weight_files), std::back_inserter(lines));
   return lines;
 }
 
@@ -197,7 +199,9 @@ Facts device_facts(const ModelFile& file) {
 
 }  // namespace
 
-bool same_graph(const ModelFile& a, const ModelFile& b) { return graph_changes(a, b).empty(); }
+bool same_graph(const ModelFile& a, const ModelFile& b) {
+  return graph_changes(a, b, /*with_weight_files=*/false).empty();
+}
 
 std::string differences(const ModelFile& a, const ModelFile& b, bool all) {
   constexpr size_t most_shown = 20;
@@ -213,7 +217,7 @@ std::string differences(const ModelFile& a, const ModelFile& b, bool all) {
   };
   section("options", changes(options_of(a), options_of(b)));
   section("interface", changes(interface_facts(a), interface_facts(b)));
-  section("graph", graph_changes(a, b));
+  section("graph", graph_changes(a, b, /*with_weight_files=*/true));
   section("weights", weight_changes(a, b));
   section("device", changes(device_facts(a), device_facts(b)));
   return text;

@@ -9,19 +9,71 @@
 #include "core/cast.h"
 #include "core/copy.h"
 #include "om/queries.h"
+#include "om/weight_files.h"
+#include "support/folders.h"
 
 namespace omforge::om {
 namespace {
 
+std::string_view part_of(std::string_view bytes, size_t offset, size_t size) {
+  return offset <= bytes.size() && size <= bytes.size() - offset ? bytes.substr(offset, size)
+                                                                 : std::string_view();
+}
+
 Constant constant_of(const pb::OpDef& op, std::string_view weights) {
   const pb::TensorDef& tensor = attr(op.attr(), "value").t();
-  const auto offset = static_cast<size_t>(tensor.desc().data_offset());
-  const auto size = static_cast<size_t>(tensor.desc().weight_size());
-  const bool inside = offset <= weights.size() && size <= weights.size() - offset;
-  const std::string_view bytes = !tensor.data().empty() ? std::string_view(tensor.data())
-                                 : inside               ? weights.substr(offset, size)
-                                                        : std::string_view();
-  return {&op, nullptr, 0, &tensor.desc(), bytes};
+  const pb::TensorDescriptor& value = tensor.desc();
+  return {&op, nullptr, 0, &value,
+          tensor.data().empty() ? part_of(weights, value.data_offset(), value.weight_size()) : tensor.data()};
+}
+
+// The files beside a model. A weight whose file is missing has no bytes.
+class External {
+ public:
+  explicit External(const ModelFile& model) : model_(model.container().path()) {}
+
+  Constant constant_of(const pb::OpDef& op) {
+    const std::filesystem::path path = WeightFiles::path_of(model_, attr(op.attr(), "location").s());
+    const auto [file, is_new] = files_.try_emplace(path);
+    if (is_new && is_file(path)) file->second = MappedFile::open(path);
+    const std::string_view whole = file->second ? file->second->bytes() : std::string_view();
+    return {&op, nullptr, 0, &op.output_desc(0),
+            part_of(whole, attr(op.attr(), "offset").i(), attr(op.attr(), "length").i())};
+  }
+
+ private:
+  std::filesystem::path model_;
+  std::map<std::filesystem::path, std::shared_ptr<const MappedFile>> files_;
+};
+
+std::vector<Constant> gather_constants(const ModelFile& file, External* external) {
+  const std::string_view weights = file.partition(Partition::weights);
+  std::vector<Constant> read;
+  std::vector<Constant> unread;
+  for (const pb::GraphDef& graph : file.def().graph()) {
+    std::unordered_map<std::string, Constant> by_output;
+    for (const pb::OpDef& op : graph.op()) {
+      if (op.type() == "Const" || op.type() == "Constant")
+        by_output.emplace(op.name() + ":0", constant_of(op, weights));
+      else if (external != nullptr && is_file_constant(op.type()) && !op.output_desc().empty())
+        by_output.emplace(op.name() + ":0", external->constant_of(op));
+    }
+    for (const pb::OpDef& op : graph.op()) {
+      for (int slot = 0; slot < op.input_size(); ++slot) {
+        const auto found = by_output.find(op.input(slot));
+        if (found == by_output.end()) continue;
+        found->second.reader = &op;
+        found->second.slot = slot;
+        read.push_back(found->second);
+      }
+    }
+    for (const pb::OpDef& op : graph.op()) {
+      const auto found = by_output.find(op.name() + ":0");
+      if (found != by_output.end() && found->second.reader == nullptr) unread.push_back(found->second);
+    }
+  }
+  read.insert(read.end(), unread.begin(), unread.end());
+  return read;
 }
 
 bool same_form(const Constant& a, const Constant& b) {
@@ -57,12 +109,13 @@ ChangedConstant change_between(const Constant& a, const Constant& b) {
 }
 
 void add_changes(const ModelFile& a, const ModelFile& b, std::vector<ChangedConstant>& changes) {
+  External beside_a(a), beside_b(b);
   // Names are unique only within a graph, so those that repeat are paired in order.
   std::multimap<std::pair<std::string_view, int>, Constant> others;
-  for (const Constant& constant : constants_of(b)) {
+  for (const Constant& constant : gather_constants(b, &beside_b)) {
     if (constant.reader != nullptr) others.insert({{constant.reader->name(), constant.slot}, constant});
   }
-  for (const Constant& constant : constants_of(a)) {
+  for (const Constant& constant : gather_constants(a, &beside_a)) {
     if (constant.reader == nullptr || constant.reader->type() == program_op_type) continue;
     const auto [other, end] = others.equal_range({constant.reader->name(), constant.slot});
     if (other == end) continue;
@@ -74,33 +127,7 @@ void add_changes(const ModelFile& a, const ModelFile& b, std::vector<ChangedCons
 
 }  // namespace
 
-std::vector<Constant> constants_of(const ModelFile& file) {
-  const std::string_view weights = file.partition(Partition::weights);
-  std::vector<Constant> read;
-  std::vector<Constant> unread;
-  for (const pb::GraphDef& graph : file.def().graph()) {
-    std::unordered_map<std::string, Constant> by_output;
-    for (const pb::OpDef& op : graph.op()) {
-      if (op.type() == "Const" || op.type() == "Constant")
-        by_output.emplace(op.name() + ":0", constant_of(op, weights));
-    }
-    for (const pb::OpDef& op : graph.op()) {
-      for (int slot = 0; slot < op.input_size(); ++slot) {
-        const auto found = by_output.find(op.input(slot));
-        if (found == by_output.end()) continue;
-        found->second.reader = &op;
-        found->second.slot = slot;
-        read.push_back(found->second);
-      }
-    }
-    for (const pb::OpDef& op : graph.op()) {
-      const auto found = by_output.find(op.name() + ":0");
-      if (found != by_output.end() && found->second.reader == nullptr) unread.push_back(found->second);
-    }
-  }
-  read.insert(read.end(), unread.begin(), unread.end());
-  return read;
-}
+std::vector<Constant> constants_of(const ModelFile& file) { return gather_constants(file, nullptr); }
 
 std::string ChangedConstant::str() const {
   return fmt::format("{} of the {} stored elements of \"{}\" differ, by up to {:.3g}", changed, elements,

@@ -28,8 +28,8 @@ struct ChangedConstant {
   std::string str() const;
 };
 
-// Of those that the same input of the same op reads in both files, with one type and shape. Bytes that are
-// read in several places count once for each.
+// Of those that the same input of the same op reads in both files, with one type and shape, external ones
+// too. Bytes that are read in several places count once for each.
 std::vector<ChangedConstant> changed_constants(const ModelFile& a, const ModelFile& b);
 
 }  // namespace omforge::om

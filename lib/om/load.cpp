@@ -123,10 +123,8 @@ class Loader {
     return inputs;
   }
 
-  // As for the runtime, only the last part of the location counts.
   void read_external(const pb::OpDef& op, Node& node) {
-    const std::filesystem::path location = attr(op.attr(), "location").s();
-    const std::filesystem::path path = WeightFiles::folder_of(file_.container().path()) / location.filename();
+    const auto path = WeightFiles::path_of(file_.container().path(), attr(op.attr(), "location").s());
     std::shared_ptr<const MappedFile>& file = weight_files_[path];
     if (!file) file = MappedFile::open(path);
     const Type& type = node.output()->type;

@@ -51,7 +51,8 @@ void model_json(pb::ModelDef& model, const TextSink& sink) {
 
 void om_json(const std::filesystem::path& path, const TextSink& sink) {
   const ModelFile file = ModelFile::open(path);
-  model_json(const_cast<pb::ModelDef&>(file.def()), sink);  // nobody else sees it, and a copy would be large
+  // Nobody else sees it, and a copy would be large. What the ops share stays as it is.
+  model_json(const_cast<pb::ModelDef&>(file.def()), sink);
 }
 
 void dump_json(const std::filesystem::path& path, const TextSink& sink) {

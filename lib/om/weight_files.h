@@ -32,6 +32,12 @@ class WeightFiles {
     return model.parent_path() / "weight";
   }
 
+  // As for the runtime, only the last part of a FileConstant's location counts.
+  static std::filesystem::path path_of(const std::filesystem::path& model,
+                                       const std::filesystem::path& location) {
+    return folder_of(model) / location.filename();
+  }
+
   // Reads the plan's external weights, since their files are named by their contents. Writes nothing.
   WeightFiles(const Graph& graph, const MemoryPlan& plan, const std::filesystem::path& model);
 

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from onnx import ValueInfoProto, helper, numpy_helper
 
@@ -42,6 +43,24 @@ def test_the_files_hold_what_the_model_would(tmp_path, mode):
     assert len(names) == len(contents) if mode == "1" else names == {"m_weight_combined"}
     index = json.loads((om.parent / "weight/meta.json").read_text())
     assert set(index["hash_to_weight_file"].values()) == {f"weight/{name}" for name in names}
+
+
+@pytest.mark.parametrize("mode", ["1", "2"])
+def test_diff_and_verify_look_into_the_files(tmp_path, mode):
+    model = onnx.load(SAMPLE)
+    tensor = max(model.graph.initializer, key=lambda one: len(one.raw_data))
+    values = numpy_helper.to_array(tensor).copy()
+    values.flat[0] += 0.01
+    tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+    onnx.save(model, tmp_path / "changed.onnx")
+    om, again = (convert(tmp_path / name, f"--external_weight={mode}") for name in "ab")
+    changed = convert(tmp_path / "c", f"--external_weight={mode}", f"--model={tmp_path}/changed.onnx")
+
+    harness.succeed(harness.OMTOOL, "diff", om, again)
+    assert "1 of the" in harness.execute(harness.OMTOOL, "diff", om, changed).stdout
+    harness.succeed(harness.OMTOOL, "verify", om, f"--model={SAMPLE}")
+    done = harness.execute(harness.OMTOOL, "verify", changed, f"--model={SAMPLE}")
+    assert (done.returncode, "are not those of the model: 1 of the" in done.stdout) == (1, True)
 
 
 def test_models_and_gears_share_files(tmp_path):
