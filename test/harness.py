@@ -231,7 +231,9 @@ def case_limit(case: Path, precision: Precision) -> float:
         if any("Quantize" in node.op_type for node in graph.node):
             return QUANTISED_LIMIT
         types = [value.type.tensor_type.elem_type for value in graph.input]
-        if onnx.TensorProto.FLOAT16 in types + [weight.data_type for weight in graph.initializer]:
+        computed_with = {name for node in graph.node if node.op_type != "Cast" for name in node.input}
+        types += [weight.data_type for weight in graph.initializer if weight.name in computed_with]
+        if onnx.TensorProto.FLOAT16 in types:
             return FP16.limit
     return precision.limit
 

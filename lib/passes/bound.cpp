@@ -103,7 +103,7 @@ void add_stand_ins(Padded& padded, Node& node) {
 
 // The new values are numbered after the old, so that no size that is data takes the name of another.
 Graph padded_copy(Graph& graph) {
-  Padded padded{.graph = graph.adopt({}), .values = Values(graph.value_count())};
+  Padded padded{.graph = graph.adopt({})};
   for (Node& node : graph) located(node, [&] { add_stand_ins(padded, node); });
   padded.graph.output_names = graph.output_names;
   return std::move(padded.graph);

@@ -105,8 +105,8 @@ class Joiner {
     }
     Value* const filter = b.concat(filters, 0);
     Value* const bias = b.concat(biases, 0);
-    if (filter->constant() == nullptr || bias->constant() == nullptr)
-      return;  // folding has reached its limit
+    // Folding may have reached its limit.
+    if (filter->constant() == nullptr || bias->constant() == nullptr) return;
     Value* const wide = b.add("Conv2D", {first.input(0), filter, bias}, first.named_attrs());
     Builder after(graph_, activation->name, &first);
     const Values parts =

@@ -142,9 +142,8 @@ constexpr Importer importers[] = {
 
 Term angle_of(const Term& x, const Term& y) {
   const Term slope = (y / x).where(y.then("NotEqual", 0), 0).then("Atan");
-  const auto has_minus = [](const Term& v) {
-    return (v + v.then("Reciprocal")).then("Less", 0);
-  };  // as -0 has
+  // This tells 0 from -0.
+  const auto has_minus = [](const Term& v) { return (v + v.then("Reciprocal")).then("Less", 0); };
   const Term half_turn = has_minus(y).cast(y->type.dtype) * (-2 * std::numbers::pi) + std::numbers::pi;
   return (slope + half_turn).where(has_minus(x), slope);
 }

@@ -19,8 +19,8 @@ Ints room_for(const Type& type) {
 
 Term Padding::size(const Dim& dim) {
   return spell(*this, dim, [&](const Factor& factor) -> Value* {
-    if (Value* const holder = factor.holder >= 0 ? padded_.values.at(factor.holder) : nullptr)
-      return element_of(*this, holder, factor.index);
+    if (const auto holder = padded_.values.find(factor.holder); holder != padded_.values.end())
+      return element_of(*this, holder->second, factor.index);
     need(padded_.symbols.contains(factor.name), "the size of its result cannot be told");
     return padded_.symbols[factor.name];
   });

@@ -2,6 +2,8 @@
 // anything.
 #pragma once
 
+#include <unordered_map>
+
 #include "exec/term.h"
 
 namespace omforge::bound {
@@ -14,8 +16,8 @@ Ints room_for(const Type& type);
 // The graph that is being built.
 struct Padded {
   Graph graph;
-  std::vector<Value*> values;             // by the old values' ids
-  std::map<std::string, Value*> symbols;  // each as a list of one int64
+  std::unordered_map<size_t, Value*> values;  // by the old values' ids
+  std::map<std::string, Value*> symbols;      // each as a list of one int64
 };
 
 class Padding : public Builder {

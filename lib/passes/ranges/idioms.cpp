@@ -11,8 +11,8 @@ namespace {
 using Nodes = std::vector<const Node*>;
 
 constexpr int most_steps = 8;  // between the parts of a formula
-constexpr int64_t longest_side =
-    64;  // beyond it come the resamplers and transforms of audio, which cost more
+// Beyond this come the resamplers and transforms of audio, which cost more.
+constexpr int64_t longest_side = 64;
 constexpr int64_t most_taps = 1024;
 constexpr int64_t point_size = 4;
 
