@@ -15,9 +15,10 @@ void check(Status status) {
                 "check the inputs that the model uses as indices");
   }
   if (status == Status::branch_cannot_work) {
-    throw Error(
-        Code::invalid_model, "the inputs chose a branch of the model that cannot work with their shapes",
-        "convert the model with the --input_shape that this branch needs; converting warns of such branches");
+    throw Error(Code::invalid_model, "the inputs chose a branch of the model that could not be converted",
+                "converting warns of such a branch and says why: give the --input_shape that it needs, or, "
+                "if it is for "
+                "training, inputs that do not choose it");
   }
   ensure(status == Status::ok, "a program is malformed");
 }

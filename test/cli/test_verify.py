@@ -395,3 +395,28 @@ def test_mistakes_are_refused(tmp_path):
         assert (done.returncode, "Solution" in done.stderr) == (2, True), done.stdout + done.stderr
     assert execute(OMTOOL, "verify", tmp_path / "out.om", "--model", SAMPLE).returncode == 2
     assert "E10001" in execute(OMFORGE, *flags(model, "--verify_limit=lots")).stdout
+
+
+def test_seeded_switches_are_set_for_inference(tmp_path):
+    """The branch for training cannot be converted, so a run that took it would fail."""
+    graph = """<ir_version: 8, opset_import: ["" : 18]>
+        g (float[4] x, bool is_training, float keep_prob, float rate) => (float[4] y)
+            <float zero = {0}, float one = {1}, int64[1] three = {3}> {
+            keeps = Equal(keep_prob, one)
+            drops_none = Equal(rate, zero)
+            infers = Not(is_training)
+            both = And(keeps, drops_none)
+            plain = And(both, infers)
+            y = If(plain) <then_branch = t () => (float[4] p) { p = Relu(x) },
+                           else_branch = e () => (float[4] p) { p = Reshape(x, three) }> }"""
+    onnx.save(onnx.parser.parse_model(graph), tmp_path / "model.onnx")
+    succeed(OMFORGE, *flags(tmp_path / "model.onnx", "--verify"))
+
+
+def test_an_output_that_is_cut_to_whole_numbers_passes(tmp_path):
+    def scaled(factor):
+        net = Network()
+        return net.save(tmp_path, net.Mul(net.Sigmoid(net.input(net.normal(64))), factor))
+
+    succeed(OMFORGE, *flags(scaled(9.0), "--output_type=UINT8", "--verify"))
+    assert verify(scaled(14.0), "--limit=0.03").returncode == 1

@@ -93,6 +93,7 @@ Closeness closeness(const Tensor& got, const Tensor& want) {
   const int64_t count = want.size();
   const int64_t width = size_of(want.dtype);
   const bool by_bytes = result.whole_numbers && got.dtype == want.dtype;  // a double cannot hold all of int64
+  const double step = is_float(want.dtype) && !is_float(got.dtype) ? 1 : 0;  // that --output_type cuts off
   double distance = 0, got_norm = 0, want_norm = 0, product = 0;
   int64_t unequal = 0, not_finite = 0;
   Reader ours(got), theirs(want);
@@ -106,7 +107,8 @@ Closeness closeness(const Tensor& got, const Tensor& want) {
       not_finite += differs ? 1 : 0;
       continue;
     }
-    distance += (a - b) * (a - b);
+    const double excess = std::max(std::abs(a - b) - step, 0.0);
+    distance += excess * excess;
     got_norm += a * a;
     want_norm += b * b;
     product += a * b;

@@ -156,6 +156,12 @@ Tensor seeded_input(const Value& input, uint64_t seed) {
   const std::vector<Use> readers = readers_of(input);
   const auto fill = [&](const auto& make) { return filled(dtype, sizes, make); };
 
+  // The switches of a graph that can also train.
+  if (count == 1 && !has_word(name, "mask")) {
+    if (is_float(dtype) && has_word(name, "keep")) return fill([](int64_t) { return 1; });
+    if (dtype == DType::boolean || (is_float(dtype) && has_word(name, "drop")))
+      return fill([](int64_t) { return 0; });
+  }
   if (has_word(name, "mask") || dtype == DType::boolean) {  // with some padding at the end
     return fill([&](int64_t i) { return i % length < length - length / 8 ? 1 : 0; });
   }
@@ -177,6 +183,13 @@ Tensor seeded_input(const Value& input, uint64_t seed) {
   }
   // A single number is a setting, such as a size or a threshold.
   if (count == 1 && has_word(name, "size|len")) return fill([](int64_t) { return 16; });
+  // Such as a sample rate, a dropout rate, or a byte that is to become a one-hot row.
+  for (const Use& use : readers) {
+    const Weight* choices = use.node->is("Equal") ? partner_of(use) : nullptr;
+    if (choices == nullptr || (count > 1 && (choices->size() == 1 || is_float(dtype)))) continue;
+    const auto choice_count = static_cast<double>(choices->size());
+    return fill([&](int64_t) { return choices->at(static_cast<int64_t>(random.below(choice_count))); });
+  }
   if (is_float(dtype)) {
     const auto needs_positive = [](const Use& use) {
       return std::ranges::count(positive_only, use.node->op->name) > 0;
@@ -185,13 +198,6 @@ Tensor seeded_input(const Value& input, uint64_t seed) {
     return fill([&](int64_t) { return count == 1 ? 0.5 : least + (1 - least) * random.fraction(); });
   }
 
-  // Such as a sample rate, or a byte that is to become a one-hot row.
-  for (const Use& use : readers) {
-    const Weight* choices = use.node->is("Equal") ? partner_of(use) : nullptr;
-    if (choices == nullptr || (choices->size() == 1 && count > 1)) continue;
-    const auto choice_count = static_cast<double>(choices->size());
-    return fill([&](int64_t) { return choices->at(static_cast<int64_t>(random.below(choice_count))); });
-  }
   const double end = size_of(dtype) == 1 ? 128 : 2;
   return fill([&](int64_t) { return count == 1 ? 1 : random.below(end); });
 }
