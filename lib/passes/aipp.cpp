@@ -33,7 +33,8 @@ void check_input(const Node& data, const AippBlock& block, Format format) {
   const Type& type = data.output()->type;
   const std::string input = fmt::format("the input \"{}\" is {}", data.name, type.str());
   if (format != Format::nchw && format != Format::nhwc)
-    refuse_aipp(fmt::format("--input_format is {}", name_of(format)), "give --input_format=NCHW");
+    refuse_aipp(fmt::format("--input_format is {}", name_of(format)),
+                "give --input_format=NCHW, or NHWC if the channels come last");
   if (type.rank() != 4 || (type.dtype != DType::f32 && type.dtype != DType::f16 && type.dtype != DType::u8)) {
     refuse_aipp(input + ", which is no batch of images",
                 "set related_input_rank to an input with 4 axes, of float32, float16 or uint8");

@@ -306,3 +306,11 @@ def test_refit_there_and_back(vanilla, tmp_path):
     afresh = harness.convert([*flags, f"--weight={retrained}", "--kernels=none"], tmp_path / "afresh")
     assert filters(there) == filters(afresh) != filters(folder / "vanillacnn.om")
     assert filters(refit(there, retrained, original)) == filters(folder / "vanillacnn.om")
+
+
+def test_a_range_need_not_hold_the_sizes_of_the_deploy_file(tmp_path):
+    net = CaffeNet()
+    net.layer("TanH", net.input(net.normal(10, 3, 2, 2)))
+    flags = [*net.save(tmp_path), *harness.ORIGIN.flags, "--input_shape=in0:1~4,3,5~9,2", "--kernels=none"]
+    x = net.normal(2, 3, 7, 2)
+    harness.assert_close(harness.run(harness.convert(flags, tmp_path / "net"), [x]), [np.tanh(x)], 1e-6)

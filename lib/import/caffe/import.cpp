@@ -96,7 +96,11 @@ class NetImporter {
         require(taken.insert(name).second, "two inputs are named \"{}\"", name);
         if (name != layer.name || (layer.type != "Input" && layer.type != "DummyData"))
           model_.departures.push_back({fmt::format("has no input \"{}\"", name)});
-        declared.push_back({name, layer.shapes[slot]});
+        // A deploy file's sizes are only examples, so a range need not hold them.
+        std::optional<Dims> dims = layer.shapes[slot];
+        const auto shape = std::ranges::find(shapes, name, &InputShape::name);
+        if (dims && shape != shapes.end() && shape->is_range) dims->assign(dims->size(), Dim::symbol("?"));
+        declared.push_back({name, std::move(dims)});
         tops.push_back({index, slot});
       }
     }
