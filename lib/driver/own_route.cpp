@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "device/aicpu.h"
 #include "device/library.h"
 #include "driver/flags/aipp_config.h"
@@ -28,6 +30,8 @@ namespace {
 
 // For a model of fewer bytes, starting a thread takes longer than its chores would save.
 constexpr int64_t worth_a_thread = 256 << 10;
+constexpr int64_t most_nodes =
+    1 << 22;  // of all gears; more would not fit the 2 GiB that a file's graph may take
 
 std::optional<om::DeviceCode> device_code(const Options& options, const Graph& graph, MemoryPlan& plan) {
   if (options.route == Route::no_kernels) return std::nullopt;
@@ -93,22 +97,22 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
                     GraphDumps& dumps) {
   const auto shapes = options.fixed_shapes();
   std::vector<Lowered> gears(shapes.size());
-  std::vector<std::optional<Error>> errors(shapes.size());  // so that the first gear's is reported
+  std::atomic<int64_t> node_count = 0;
   parallel_for(std::ssize(shapes), [&](int64_t gear, int) {
     try {
       gears[gear] = lower_model(source, options, shapes[gear], context, {dumps, gear});
-    } catch (const Error& error) {
-      errors[gear] = error;
+    } catch (Error& error) {
+      if (error.has_place()) error.within("gear " + join(options.gears.values[gear], ","));
+      throw;
+    }
+    if ((node_count += std::ssize(gears[gear].model.graph)) > most_nodes) {
+      throw Error(Code::unsupported_option,
+                  fmt::format("the gears have more than {} nodes together", most_nodes), "give fewer gears");
     }
   });
   std::vector<Graph> branches;
-  for (size_t gear = 0; gear < gears.size(); ++gear) {
-    if (std::optional<Error>& error = errors[gear]) {
-      if (error->has_place()) error->within("gear " + join(options.gears.values[gear], ","));
-      throw Error(*error);
-    }
-    branches.push_back(std::move(gears[gear].model.graph));
-  }
+  branches.reserve(gears.size());
+  for (Lowered& gear : gears) branches.push_back(std::move(gear.model.graph));
   Lowered joined = std::move(gears.back());
   gears.pop_back();
   for (const Lowered& gear : gears) {

@@ -27,15 +27,21 @@ struct Job {
   int workers = worker_count();
   std::atomic<int64_t> next = 0;
   std::atomic<int> helpers = 0;  // pool threads inside the job; changed under the pool's mutex
-  std::atomic_flag failed = false;
+  std::mutex error_mutex{};
   std::exception_ptr error = nullptr;
+  int64_t failed_index = count;
 
+  // Indices are taken in order, so all those below one that fails have been begun.
   void take_part(int worker) {
+    int64_t index = 0;
     try {
-      for (int64_t index = 0; (index = next++) < count;) work(index, worker);
+      while ((index = next++) < count) work(index, worker);
     } catch (...) {
       next = count;
-      if (!failed.test_and_set()) error = std::current_exception();
+      const std::lock_guard lock(error_mutex);
+      if (index >= failed_index) return;
+      failed_index = index;
+      error = std::current_exception();
     }
   }
 };

@@ -13,8 +13,8 @@ int worker_count();
 void limit_workers(int most);
 
 // Calls work(index, worker) for each index below `count`, in rising order of start. No two calls with one
-// `worker`, which is below worker_count(), overlap. The first exception stops the rest and is thrown again.
-// While the workers are busy, a second caller does its work alone.
+// `worker`, which is below worker_count(), overlap. An exception stops the rest, and that of the lowest index
+// is thrown again. While the workers are busy, a second caller does its work alone.
 void parallel_for(int64_t count, const std::function<void(int64_t index, int worker)>& work);
 
 // Gives an idle core a chore that only saves later work, and so may never be done. `step` is called until it

@@ -79,6 +79,15 @@ def test_gears(tmp_path):
     assert "1024" in failed(convert(tmp_path, one_node(["n"]), *gears(1025)), "E10001")
 
 
+def test_the_first_gear_that_fails_ends_the_work(tmp_path):
+    """Each gear would take a good part of a second to be refused."""
+    model = calling(10, 100)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    gears = f"--dynamic_dims={';'.join(map(str, range(1, 1001)))}"
+    flags = [f"--input_shape={model.graph.input[0].name}:-1", "--input_format=ND", gears, "--jobs=2"]
+    assert re.search(r"gear 1,.*more than", failed(convert(tmp_path, model, *flags), "E19010"))
+
+
 def test_a_table_of_indices(tmp_path):
     net = Network()
     model = net.model([net.Pad(net.input(net.normal(2), "x"), [1, 1], mode="wrap")])

@@ -92,6 +92,11 @@ TEST_CASE("parallel work does each index once, may nest, and passes on a failure
   parallel_for(20, [&](int64_t i, int) { parallel_for(20, [&](int64_t j, int) { ++visits[i * 20 + j]; }); });
   CHECK(std::ranges::all_of(visits, [](const std::atomic<int>& count) { return count == 1; }));
   CHECK_THROWS_WITH(parallel_for(100, [](int64_t i, int) { require(i != 57, "at {}", i); }), "at 57");
+  const auto fail_slowly_at_first = [](int64_t i, int) {
+    if (i == 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    require(false, "at {}", i);
+  };
+  CHECK_THROWS_WITH(parallel_for(100, fail_slowly_at_first), "at 0");
 }
 
 // Whether an idle core does a chore, and finds that this holds there.

@@ -71,7 +71,6 @@ struct Findings {
   std::optional<Imported> model;
   std::vector<Departure> departures;
   Protection protection;
-  std::exception_ptr failure;  // kept, so that the first gear's is the one reported
 };
 
 // Passes use a graph up, but importing again costs little, since weights stay in their files.
@@ -82,25 +81,20 @@ std::vector<Findings> study_gears(const Options& options, const Source& source) 
   std::vector<Findings> gears(shapes.size());
   parallel_for(std::ssize(shapes), [&](int64_t gear, int) {
     Findings& found = gears[gear];
-    try {
-      Imported model = source(shapes[gear]);
-      const Allowance allowance([&] { return model.files; });
-      found.departures = departures_of(options, &model);
-      if (protects(options)) {
-        Graph graph = keeps_model ? source(shapes[gear]).graph : std::move(model.graph);
-        const PassContext context = options.pass_context(/*read_all_weights=*/true);
-        found.protection = protection_of(simplified(std::move(graph), context), context);
-      }
-      if (keeps_model) found.model = std::move(model);
-    } catch (const std::exception&) {
-      found.failure = std::current_exception();
+    Imported model = source(shapes[gear]);
+    const Allowance allowance([&] { return model.files; });
+    found.departures = departures_of(options, &model);
+    if (protects(options)) {
+      Graph graph = keeps_model ? source(shapes[gear]).graph : std::move(model.graph);
+      const PassContext context = options.pass_context(/*read_all_weights=*/true);
+      found.protection = protection_of(simplified(std::move(graph), context), context);
     }
+    if (keeps_model) found.model = std::move(model);
   });
   return gears;
 }
 
 void add_findings(Findings found, Study& study) {
-  if (found.failure) std::rethrow_exception(found.failure);
   study.protection.add(found.protection);
   keep_gravest(found.departures, study.departure);
   study.model = std::move(found.model);
