@@ -161,8 +161,10 @@ Facts facts_about(const ModelFile& file) {
                  .figures = figures_of(file.def()),
                  .flows = flow_records(file.def()),
                  .memory_bound = attr(attrs, notes::memory_bound).i()};
-  for (size_t model = 1; model < facts.models.size(); ++model)
-    facts.weight_size += std::ssize(container.partition(Partition::weights, model));
+  for (size_t model = 1; model < facts.models.size(); ++model) {
+    const int64_t more = std::ssize(container.partition(Partition::weights, model));
+    facts.weight_size = std::min(facts.weight_size, INT64_MAX - more) + more;  // the file may state anything
+  }
   for (const pb::GraphDef& graph : file.def().graph()) {
     for (const pb::OpDef& op : graph.op()) ++facts.operators[op.type()];
   }

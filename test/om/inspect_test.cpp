@@ -27,6 +27,15 @@ TEST_CASE("inspect describes a file without device code") {
   CHECK_THAT(inspect_text(file), Contains("x: float32 ND [100], 400 bytes") && Contains("device code  none"));
 }
 
+TEST_CASE("a stated size does not overflow when the parts' are added") {
+  Draft draft = sound_draft();
+  draft.model_attr("weight_size").set_i(INT64_MAX);
+  const std::string model = draft.bytes().substr(container_header("model", 0).size());
+  const std::string two =
+      container_header("model", 2 * std::ssize(model), 2, /*dynamic=*/true) + model + model;
+  CHECK(facts_of(open_bytes<ModelFile>(two))["weight_size"] == INT64_MAX);
+}
+
 TEST_CASE("inspect finds gears and our kernels") {
   Draft draft = sound_draft();
   Attrs* selector = draft.add("Case", "gears", {}).mutable_attr();
