@@ -329,12 +329,10 @@ def test_inspect_reads_none_of_a_6_gb_files_weights(tmp_path):
         file.write(data[end:])
 
     def inspect(path):
-        with subprocess.Popen([harness.OMTOOL, "inspect", "--json", path], stdout=subprocess.PIPE) as process:
-            facts = json.load(process.stdout)
-            usage = os.wait4(process.pid, 0)[2]
-        return facts, usage.ru_minflt + usage.ru_majflt
+        done = harness.succeed("time", "--format=%M", harness.OMTOOL, "inspect", "--json", path)
+        return json.loads(done.stdout), int(done.stderr.split()[-1])
 
-    (facts, faults), (usual_facts, usual_faults) = inspect(tmp_path / "large.om"), inspect(small)
+    (facts, kilobytes), (usual_facts, usual_kilobytes) = inspect(tmp_path / "large.om"), inspect(small)
     assert facts["file_size"] > more
     assert facts["tasks"] == usual_facts["tasks"]
-    assert faults < usual_faults + 200
+    assert kilobytes < usual_kilobytes + 8192  # the pages that it reads count

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import pytest
 from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
@@ -161,16 +160,14 @@ def run_case(source):
         }
 
 
-@pytest.fixture(scope="module")
-def outcomes():
+def run_all_cases():
     with warnings.catch_warnings(action="ignore"):  # some cases overflow on purpose
         sources = collect_testcases(None)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return {name: outcome for pair in pool.map(run_case, sources) for name, outcome in pair.items()}
 
 
-@pytest.fixture(scope="module")
-def listed(outcomes):
+def listed_refusals(outcomes):
     """For each pattern in the list: what the message must say, and the runs that the pattern names."""
     entries = {}
     for line in REFUSALS.read_text().splitlines():
@@ -185,19 +182,19 @@ def listed(outcomes):
     return entries
 
 
-def test_no_case_crashes_or_gives_wrong_numbers(outcomes):
+def test_each_case_is_right_or_listed_as_refused():
+    """One test, since each worker of pytest would run all the cases for its own."""
+    outcomes = run_all_cases()
     assert len(outcomes) > 4000
     assert {name: outcome.fault for name, outcome in outcomes.items() if outcome.fault} == {}
 
-
-def test_each_refusal_is_listed_under_its_reason(outcomes, listed):
+    listed = listed_refusals(outcomes)
     explained = {
         name for words, names in listed.values() for name in names if words in outcomes[name].refusal
     }
     refused = {name: outcome.refusal for name, outcome in outcomes.items() if outcome.refusal}
     assert {name: message for name, message in refused.items() if name not in explained} == {}
 
-
-def test_the_list_names_only_cases_that_are_refused(outcomes, listed):
+    # The list names nothing else.
     assert [pattern for pattern, (_, names) in listed.items() if not names] == []
     assert [name for _, names in listed.values() for name in names if not outcomes[name].refusal] == []

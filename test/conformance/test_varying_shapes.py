@@ -499,7 +499,8 @@ def test_random_moves_inside_a_branch(seed, tmp_path):
 def test_bags_of_embeddings_run_on_our_kernels(reduction, precision, tmp_path):
     """As PyTorch exports nn.EmbeddingBag."""
     graph = f"""(float[10,4] table, int64[8] ids, int64[3] starts) => (float[3,4] y)
-        <int64 bags = {{3}}, int64[1] first = {{0}}, int64[1] second = {{1}}, int64[1] far = {{{INT64_MAX}}}> {{
+        <int64 bags = {{3}}, int64[1] first = {{0}}, int64[1] second = {{1}},
+         int64[1] far = {{{INT64_MAX}}}> {{
         edges = Concat<axis = 0>(starts, far)
         ends = Slice(edges, second, far)
         y = Loop(bags, "") <body = b (int64 i, bool c) => (bool d, float[4] bag) {{

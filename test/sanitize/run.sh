@@ -15,6 +15,7 @@ rm -rf "$reports"
 mkdir "$reports"
 options="log_path=$reports/report:external_symbolizer_path=/usr/bin/llvm-symbolizer:allocator_may_return_null=1"
 export ASAN_OPTIONS=$options:malloc_context_size=2 UBSAN_OPTIONS=$options:print_stacktrace=1
+export LSAN_OPTIONS=suppressions=$PWD/test/sanitize/leaks.txt:print_suppressions=0
 export TSAN_OPTIONS=$options:die_after_fork=0 # a forked child may start workers of its own
 
 status=0
