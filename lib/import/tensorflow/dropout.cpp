@@ -9,7 +9,7 @@ namespace {
 // The old form is floor(share_to_keep + random), and the new one random >= share_to_drop.
 Values mask(SourceNode& n) {
   const bool is_old = n.is("Floor");
-  n.need_rank(0, 0);
+  require(product(n.shape()) == 1, "a dropout's rate must be one number, not {}", to_string(n.shape()));
   const Region keep_all = [&](Target& target, const Values&) {
     return Values{Builder(target.graph(), n.name()).scalar(1, n.dtype())};
   };
@@ -26,10 +26,13 @@ bool is_random(const Body& body, Edge edge) {
   return edge.node >= 0 && (body[edge].op == "RandomUniform" || body[edge].name.ends_with("/random_uniform"));
 }
 
+constexpr Importer mask_importer{"", mask};
+
 }  // namespace
 
+bool is_dropout_mask(const NodeDef& node) { return node.importer == &mask_importer; }
+
 void disarm_dropout(Body& body) {
-  static constexpr Importer importer{"", mask};
   for (NodeDef& node : body.nodes) {
     const bool is_old = node.op == "Floor" && node.inputs.size() == 1 && node.inputs[0].node >= 0;
     if (!is_old && node.op != "GreaterEqual") continue;
@@ -41,7 +44,7 @@ void disarm_dropout(Body& body) {
     node.controls.push_back(node.inputs[0]);  // or it would pass for an output
     node.input_names = {mixed.input_names[share]};
     node.inputs = {mixed.inputs[share]};
-    node.importer = &importer;
+    node.importer = &mask_importer;
   }
 }
 

@@ -8,4 +8,7 @@ namespace omforge::tensorflow {
 // Cuts the random numbers off each dropout's mask, which then keeps everything and refuses any other rate.
 void disarm_dropout(Body& body);
 
+// Whether that has changed a node, whose one input is then the rate.
+bool is_dropout_mask(const NodeDef& node);
+
 }  // namespace omforge::tensorflow

@@ -12,6 +12,7 @@ sources += files(
   'list.cpp',
   'math.cpp',
   'node.cpp',
+  'output_types.cpp',
   'ports.cpp',
   'quantized.cpp',
   'scope.cpp',

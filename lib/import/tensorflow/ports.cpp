@@ -3,6 +3,8 @@
 #include <set>
 
 #include "import/forms.h"
+#include "import/tensorflow/dropout.h"
+#include "import/tensorflow/output_types.h"
 #include "support/text.h"
 
 namespace omforge::tensorflow {
@@ -10,22 +12,6 @@ namespace {
 
 bool is_among(Bytes op, std::initializer_list<Bytes> ops) { return std::ranges::count(ops, op) > 0; }
 bool is_placeholder(const NodeDef& node) { return is_among(node.op, {"Placeholder", "PlaceholderV2"}); }
-
-// Of a node whose result is fed.
-DType dtype_of_output(const NodeDef& node, int32_t index) {
-  if (is_among(node.op, {"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual", "LogicalAnd",
-                         "LogicalNot", "LogicalOr", "IsNan", "IsInf", "IsFinite", "All", "Any"}))
-    return DType::boolean;
-  if (is_among(node.op, {"ResizeBilinear", "ResizeBicubic", "CropAndResize"})) return DType::f32;
-  if (is_among(node.op, {"DecodeJpeg", "DecodeBmp", "DecodeGif"})) return DType::u8;
-  if (node.op == "DecodeWav" && index == 1) return DType::i32;
-  for (const Bytes key : {"output_types", "component_types", "dtypes", "Tout", "dtype", "DstT", "out_type",
-                          "output_type", "Tparams", "T"}) {
-    const Ints types = node.attribute(key).ints;
-    if (!types.empty()) return dtype_from(types[std::min<size_t>(index, types.size() - 1)]);
-  }
-  return is_among(node.op, {"Shape", "Size"}) ? DType::i32 : node.op == "ArgMax" ? DType::i64 : DType::f32;
-}
 
 // Old graphs say "a scalar" where they mean "any shape", so the user's word counts then.
 std::optional<Dims> declared_dims(const NodeDef& node, bool is_given) {
@@ -35,6 +21,55 @@ std::optional<Dims> declared_dims(const NodeDef& node, bool is_given) {
   Dims dims;
   for (const int64_t size : *sizes) dims.push_back(size < 0 ? Dim::symbol("?") : size);
   return dims;
+}
+
+// The nodes that give a branch's condition or a dropout's rate, also by way of elementwise operators.
+std::vector<bool> scalar_nodes(const Body& graph) {
+  std::vector<Edge> waiting;
+  for (const NodeDef& node : graph.nodes) {
+    const size_t slot = node.op == "Switch" ? 1 : 0;
+    const bool branches = is_among(node.op, {"Switch", "If", "StatelessIf", "Case", "StatelessCase"});
+    if ((branches || is_dropout_mask(node)) && slot < node.inputs.size())
+      waiting.push_back(node.inputs[slot]);
+  }
+  std::vector<bool> found(graph.nodes.size());
+  while (!waiting.empty()) {
+    const Edge edge = waiting.back();
+    waiting.pop_back();
+    if (edge.node < 0 || found[edge.node]) continue;
+    found[edge.node] = true;
+    const NodeDef& node = graph[edge];
+    if (is_among(node.op, {"Identity", "Enter", "Switch", "Squeeze", "Cast", "Add", "AddV2", "Sub", "Mul"}) ||
+        is_comparison(node.op))
+      waiting.insert(waiting.end(), node.inputs.begin(), node.inputs.end());
+  }
+  return found;
+}
+
+// A training flag or a dropout's rate is often declared without a shape.
+void assume_scalars(const Body& graph, std::span<const Edge> edges, std::span<DeclaredInput> inputs) {
+  std::vector<bool> scalars;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].dims) continue;
+    if (scalars.empty()) scalars = scalar_nodes(graph);
+    if (scalars[edges[i].node] || graph[edges[i]].attribute("dtype").ints == Ints{type_number("DT_BOOL")})
+      inputs[i].dims.emplace();
+  }
+}
+
+// The sizes of a Caffe or PyTorch model are an easy slip, and would fail at some node further on, if at all.
+void refuse_channels_first(const NodeDef& node, const InputShape& given) {
+  const Dims own = declared_dims(node, /*is_given=*/true).value_or(Dims{});
+  if (own.size() < 4 || own.size() != given.sizes.size()) return;
+  const int64_t second = given.sizes[1];
+  if (own.back() != second || own[1] == second || given.sizes.back() == second) return;
+  Ints sizes = given.sizes;
+  std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
+  throw Error(Code::bad_value,
+              fmt::format("--input_shape has the channels of \"{}\" first, but the model has them last: {}",
+                          given.name, to_string(own)),
+              given.is_range ? fmt::format("move the {} to the end", second)
+                             : fmt::format("give {}:{}", given.name, join(sizes, ",")));
 }
 
 std::vector<Edge> fed_tensors(const Body& graph, std::span<const InputShape> shapes) {
@@ -107,10 +142,12 @@ void add_inputs(Scope& scope, std::span<const Edge> results, std::span<const Inp
       throw Error(Code::bad_value, fmt::format("--input_shape names \"{}\" twice", graph[fed[i]].name),
                   "give each input once");
     }
+    refuse_channels_first(graph[fed[i]], shapes[i]);
     edges.push_back(fed[i]);
     is_fed[fed[i].node] = true;
     declared.push_back({shapes[i].name, declared_dims(graph[fed[i]], /*is_given=*/true)});
   }
+  const size_t given = edges.size();
   for (const int32_t node : ancestors(graph, results, [&](int32_t other) { return is_fed[other]; })) {
     const NodeDef& def = graph.nodes[node];
     if (!is_placeholder(def)) continue;
@@ -123,6 +160,7 @@ void add_inputs(Scope& scope, std::span<const Edge> results, std::span<const Inp
   if (scope.context().model.producer < first_with_scalars && std::ranges::all_of(declared, is_scalar)) {
     for (DeclaredInput& input : declared) input.dims.reset();
   }
+  assume_scalars(graph, std::span(edges).subspan(given), std::span(declared).subspan(given));
   const auto sizes = resolve_inputs(declared, shapes, [](Bytes) { return false; });
   for (int64_t i = 0; i < std::ssize(edges); ++i) {
     try {
