@@ -148,6 +148,37 @@ def test_dropout_keeps_everything_at_a_rate_of_zero_and_refuses_any_other(tmp_pa
     assert "at random" in refusal(tmp_path, *graph.save(tmp_path), "--input_shape=x0:2,12,10,3")
 
 
+SETTINGS = {
+    "flag": (with_training_branch(lambda flag: flag), np.bool_(False)),
+    "mode": (with_training_branch(lambda mode: tf.equal(mode, 1)), np.int32(0)),
+    "old rate": (old_dropout, np.float32(0)),
+    "share to keep": (lambda x, share: tf.compat.v1.nn.dropout(x, keep_prob=share), np.float32(1)),
+}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_training_setting_of_unknown_rank_is_one_number(tmp_path, name, version):
+    build, value = SETTINGS[name]
+    unranked = lambda x: build(x, tf.compat.v1.placeholder(value.dtype, None, "setting"))  # noqa: E731
+    graph = Graph.of(unranked, IMAGES, version=version)
+    want = evaluate(graph.definition, {"x0": IMAGES, "setting": value}, graph.outputs)
+    for given, shape in (("", []), (";setting:1", [1])):
+        om = graph.convert(tmp_path, *FP16.flags, shapes=f"x0:2,12,10,3{given}")
+        harness.assert_close(harness.run(om, [IMAGES, np.reshape(value, shape)]), want, FP16.limit)
+
+
+def test_any_other_input_of_unknown_rank_needs_a_shape(tmp_path):
+    graph = Graph.of(lambda x: x * tf.compat.v1.placeholder(tf.float32, None, "gain"), IMAGES)
+    assert '"gain" of unknown rank' in refusal(tmp_path, *graph.save(tmp_path), "--input_shape=x0:2,12,10,3")
+
+
+@pytest.mark.parametrize(("open_axes", "hint"), [(3, "give x0:1,12,30,3"), (4, "channels last")])
+def test_sizes_with_the_channels_first_are_told_where_they_go(tmp_path, open_axes, hint):
+    graph = Graph.of(small_network, IMAGES, open_axes=open_axes)
+    assert hint in refusal(tmp_path, *graph.save(tmp_path), "--input_shape=x0:1,3,12,30")
+
+
 @pytest.mark.parametrize("marks", [("", "\n"), ("\ufeff", "\r\n")], ids=["clean", "windows"])
 def test_a_graph_in_text_gives_the_same_results(tmp_path, marks):
     def build(x):

@@ -94,6 +94,16 @@ def test_an_atrous_convolution_is_one_dilated_convolution(tmp_path):
     assert [file.attrs(op)["dilations"] for op in file.nodes("Conv2D")] == [[1, 1, 2, 2]]
 
 
+def test_an_atrous_convolution_of_the_older_operators_is_dilated_too(tmp_path):
+    def build(x):
+        blocks = tf.raw_ops.SpaceToBatch(input=x, paddings=[[2, 3], [2, 3]], block_size=2)
+        y = tf.nn.conv2d(blocks, floats(3, 3, 4, 8), 1, "VALID")
+        return tf.raw_ops.BatchToSpace(input=y, crops=[[0, 1], [0, 1]], block_size=2)
+
+    file = OmFile(Graph.of(build, floats(1, 9, 7, 4)).check(tmp_path))
+    assert [file.attrs(op)["dilations"] for op in file.nodes("Conv2D")] == [[1, 1, 2, 2]]
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_long_recurrence_stays_a_loop_with_its_weights_inside(tmp_path, version):
     def build(x):
@@ -103,6 +113,40 @@ def test_a_long_recurrence_stays_a_loop_with_its_weights_inside(tmp_path, versio
     om = Graph.of(build, floats(300, 2, 8), version=version).check(tmp_path, precisions=[harness.ORIGIN])
     assert len(OmFile(om).ops("While")) == 1
     assert om.stat().st_size < 1 << 20
+
+
+SHORTENED = {
+    "sliced": lambda x: x[:, 1:],
+    "pooled": lambda x: tf.nn.max_pool1d(x, 2, 2, "VALID"),
+    "pooled and sliced": lambda x: tf.nn.max_pool1d(x, 3, 2, "SAME")[:, 1:],
+    "doubled": lambda x: tf.concat([x, x[:, 2:]], 1),
+    "flattened": lambda x: tf.reshape(x[:, 1:], [1, -1, 4]),
+}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", SHORTENED)
+def test_a_recurrence_whose_length_derives_from_a_range(tmp_path, name, version):
+    def build(x):
+        steps = tf.transpose(SHORTENED[name](x), [1, 0, 2])
+        return tf.scan(lambda state, step: tf.tanh(state @ floats(4, 4) / 4 + step), steps, steps[0])
+
+    graph = Graph.of(build, floats(1, 5, 4), version=version, open_axes=2)
+    om = graph.convert(tmp_path, "--kernels=none", *harness.ORIGIN.flags, shapes="x0:1~2,5~14,4")
+    for x in (floats(1, 5, 4), floats(2, 14, 4)):
+        harness.assert_close(harness.run(om, [x]), graph.expected(x), harness.ORIGIN.limit)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_suppression_that_is_padded_for_each_image_has_device_code(tmp_path, version):
+    def best(rows):
+        boxes = tf.concat([rows[:, :2], rows[:, :2] + 2 + rows[:, 2:] / 2], 1)
+        kept = tf.gather(boxes, tf.image.non_max_suppression(boxes, rows[:, 0], 12, 0.2))
+        return tf.pad(kept, [[0, 12 - tf.shape(kept)[0]], [0, 0]])
+
+    graph = Graph.of(lambda x: tf.map_fn(best, x), floats(2, 16, 4), version=version)
+    assert not graph.expected()[0][:, -1].any()
+    graph.check(tmp_path)
 
 
 def test_a_detector_whose_results_are_sized_by_the_data(precision, data, tmp_path):

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import re
 
 import numpy as np
@@ -14,7 +15,7 @@ CASES = {}
 NEED_FIXED_SIZES = {"Squeeze", "Slice-moving", "Conv2D-computed-filter", "BlockLSTM", "BlockLSTMV2"}
 HOST_ONLY = "--kernels=none"
 SIZED_BY_DATA = re.compile(
-    r"((Sparse)?Segment|Dynamic|Where|Unique|ListDiff|CTC|decoding|search).*|NonMaxSuppression(V.)?(-False)?"
+    r"((Sparse)?Segment(?!.*WithNum)|Dynamic|Where|Unique|ListDiff|CTC|decoding|search).*|NonMaxSuppression(V.)?(-False)?"
 )
 
 
@@ -213,10 +214,14 @@ case("MatrixDiagV3", lambda x: tf.linalg.diag(x, padding_value=2), X)
 case("MatrixDiagPartV3", lambda x: tf.linalg.diag_part(x), floats(2, 4, 3))
 case("MatrixSetDiagV3", lambda x, y: tf.linalg.set_diag(x, y), floats(2, 4, 3), floats(2, 3))
 raw("UnsortedSegmentSum", X, integers(2, 3, low=-1), num_segments=5)
+for op in ("Max", "Min", "Prod"):
+    raw(f"UnsortedSegment{op}", X, np.int32([[2, 0, -1], [1, 2, 0]]), num_segments=3)
+    raw(f"UnsortedSegment{op}", SIGNED, np.int32([2, 0]), label="empty", num_segments=4)
 for op in ("Sum", "Mean"):
     raw(f"Segment{op}", floats(5, 3), np.int32([0, 0, 2, 3, 3]))
 for op in ("Sum", "Mean", "SqrtN"):
     raw(f"SparseSegment{op}", floats(4, 3), integers(5), np.int32([0, 0, 2, 3, 3]))
+    raw(f"SparseSegment{op}WithNumSegments", floats(4, 3), integers(3), np.int32([0, 0, 2]), num_segments=5)
 raw("SparseTensorDenseMatMul", np.int64(TUPLES), floats(3), floats(2, 5), a_shape=[2, 4], adjoint_a=True)
 raw("DynamicPartition", X, integers(2, 3, high=2), num_partitions=3)
 case("DynamicStitch", lambda x, i: tf.dynamic_stitch([[3, 0], i], [x, -x]), X, np.int32([1, 2]))
@@ -236,6 +241,9 @@ case("Einsum", lambda x: tf.einsum("abc,cde->abde", x, floats(4, 2, 5)), X)
 raw("BiasAdd", IMAGE, bias=floats(6))
 raw("BiasAdd", IMAGE, label="NCHW", bias=floats(9), data_format="NCHW")
 raw("BiasAddV1", X, bias=floats(4))
+raw("SoftmaxCrossEntropyWithLogits", X[0], POSITIVE[0])
+raw("SoftmaxCrossEntropyWithLogits", X[0], label="one-row", labels=POSITIVE[0, :1])
+raw("SparseSoftmaxCrossEntropyWithLogits", X[0], integers(3))
 raw("LRN", IMAGE, depth_radius=2, bias=2, alpha=0.3, beta=0.75)
 STATISTICS = {"scale": floats(6), "offset": floats(6, seed=1), "mean": floats(6, seed=2)}
 STATISTICS["variance"] = floats(6, low=0.1)
@@ -322,6 +330,8 @@ raw(
 )
 raw("SpaceToBatchND", IMAGE, block_shape=[2, 3], paddings=[[1, 0], [2, 2]])
 raw("BatchToSpaceND", floats(12, 3, 4, 2), block_shape=[2, 3], crops=[[1, 0], [2, 1]])
+raw("SpaceToBatch", IMAGE, block_size=2, paddings=[[1, 0], [2, 2]])
+raw("BatchToSpace", floats(8, 3, 4, 2), block_size=2, crops=[[1, 0], [2, 1]])
 for padding in ("SAME", "VALID"):
     case(f"atrous-{padding}", lambda x, p=padding: tf.nn.atrous_conv2d(x, floats(3, 3, 6, 5), 3, p), IMAGE)
 case(
@@ -337,6 +347,7 @@ for op, (label, attrs) in itertools.product(("Bilinear", "NearestNeighbor", "Bic
     raw(f"Resize{op}", IMAGE, label=label, size=[14, 5], **attrs)
 raw("ResizeBilinear", integers(1, 4, 4, 3, high=256).astype(np.uint8), label="bytes", size=[7, 9])
 raw("ResizeNearestNeighbor", integers(1, 4, 4, 3, high=256), label="integers", size=[7, 9])
+raw("AdjustContrastv2", IMAGE, contrast_factor=1.5)
 raw("ResizeArea", IMAGE, size=[4, 11])
 raw("DepthToSpace", floats(2, 3, 4, 8), block_size=2)
 raw("SpaceToDepth", floats(2, 4, 6, 3), block_size=2)
@@ -529,6 +540,12 @@ def as_stack(x):
     return last, *(tf.raw_ops.TensorListStack(input_handle=each, **kind) for each in (longer, made))
 
 
+def restitched(places, numbers, which):
+    both = tf.dynamic_partition(places, numbers, 2)
+    parts = [both[i] for i in which]
+    return tf.size(tf.dynamic_stitch(parts, parts))
+
+
 def many_results(x, turn):
     def chain(y):
         return list(itertools.accumulate(range(30), lambda z, _: 0.25 + tf.tanh(z), initial=y * 2))
@@ -540,7 +557,11 @@ def many_results(x, turn):
 
 
 case("cond-many-results", many_results, X, np.bool_(True), version=1)
-case("DynamicStitch-of-shards", lambda i: tf.nn.embedding_lookup([X[0], X[1]], i), integers(2, 5, high=6))
+case("sharded-embedding", lambda i: tf.nn.embedding_lookup([X[0], X[1]], i), integers(2, 5, high=6))
+case("DynamicStitch-of-some-parts", lambda i: restitched(tf.range(6), i, [0]), np.int32([0, 1, 0, 0, 1, 1]))
+case(
+    "DynamicStitch-of-odd-places", lambda i: restitched(tf.range(1, 9, 2), i, [0, 1]), np.int32([0, 1, 0, 1])
+)
 case("stateful", stateful, X, np.int32(1))
 case("list-as-stack", as_stack, STEPS)
 
@@ -565,9 +586,66 @@ def test_matches_tensorflow_with_a_range(name, tmp_path):
     harness.assert_close(harness.run(om, list(graph.feeds.values())), graph.expected(), harness.ORIGIN.limit)
 
 
-def test_every_listed_operator_has_a_case():
+def test_an_empty_segment_holds_the_lowest_float(tmp_path):
+    graph = Graph.of(lambda x: tf.math.unsorted_segment_max(x, [2, 0], 3), X)
+    (got,) = harness.run(graph.convert(tmp_path, *harness.ORIGIN.flags), [X])
+    np.testing.assert_array_equal(got, graph.expected()[0])
+
+
+def listed_operators():
     page = (harness.ROOT / "docs/operators.md").read_text()
-    listed = set(re.findall(r"\w+", re.search(r"^## TensorFlow .*\n([^#]*)", page, re.MULTILINE)[1]))
+    return set(re.findall(r"\w+", re.search(r"^## TensorFlow .*\n([^#]*)", page, re.MULTILINE)[1]))
+
+
+# Not imported, and so all the more likely to be cut off.
+CUT_OFF = """
+CTCBeamSearchDecoder DecodeAndCropJpeg DecodeCSV DecodeJpeg DecodePng DecodeWav LookupTableFindV2 Multinomial
+NonMaxSuppressionWithOverlaps ParseExample SparseCross SparseFillEmptyRows SparseReshape StringSplit
+StringToHashBucketFast TopK UniqueWithCounts
+"""
+
+
+def typed_outputs(node, rng):
+    """Gives a node random types, and yields those of its outputs by TensorFlow's definition."""
+    from tensorflow.python.framework import op_def_registry
+
+    definition = op_def_registry.get(node.op)
+    usual = [tf.as_dtype(name).as_datatype_enum for name in ("float16", "float32", "int32", "int64", "uint8")]
+    for attr in definition.attr:
+        allowed = attr.allowed_values.list.type or usual
+        choices = [each for each in allowed if each in usual] or allowed
+        if attr.type == "type":
+            node.attr[attr.name].type = rng.choice(choices)
+        elif attr.type == "list(type)":
+            node.attr[attr.name].list.type[:] = rng.choice(choices, 2)
+        elif attr.type == "int":
+            node.attr[attr.name].i = 2
+    for output in definition.output_arg:
+        if output.type_list_attr:
+            types = node.attr[output.type_list_attr].list.type
+        else:
+            one = node.attr[output.type_attr].type if output.type_attr else output.type
+            types = [one] * (2 if output.number_attr else 1)
+        yield from (tf.as_dtype(each) for each in types)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_inner_node_that_is_fed_has_its_own_type(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    definition = tf.compat.v1.GraphDef()
+    want = {}
+    for op in sorted(listed_operators()) + CUT_OFF.split():
+        for index, dtype in enumerate(list(typed_outputs(definition.node.add(name=op, op=op), rng))):
+            if dtype.is_floating or dtype.is_integer or dtype.is_bool:
+                want[f"{op}:{index}"] = dtype.name
+    graph = Graph(definition, {}, list(want))
+    om = graph.convert(tmp_path, HOST_ONLY, *harness.ORIGIN.flags, shapes=";".join(f"{x}:1" for x in want))
+    inputs = json.loads(harness.succeed(harness.OMTOOL, "inspect", "--json", om).stdout)["inputs"]
+    assert {port["name"]: port["dtype"] for port in inputs} == want
+
+
+def test_every_listed_operator_has_a_case():
+    listed = listed_operators()
     tested = set().union(*(make().operators() for make in CASES.values()))
     assert len(listed) > 200
     assert listed - tested == set()

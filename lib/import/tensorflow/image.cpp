@@ -1,4 +1,4 @@
-// Resizing, cropping, and moving pixels into channels.
+// Resizing, cropping, contrast, and moving pixels into channels.
 #include <numbers>
 
 #include "core/maths.h"
@@ -180,7 +180,15 @@ Values move_blocks(SourceNode& n) {
   return {last ? channels_last(y) : y};
 }
 
+Values adjust_contrast(SourceNode& n) {
+  require(n.rank() >= 3, "it needs an image");
+  n.need_rank(1, 0);
+  const Term mean = n.in(0).reduce("Mean", {n.rank() - 3, n.rank() - 2});
+  return {(n.in(0) - mean) * n.in(1).cast(n.dtype()) + mean};
+}
+
 constexpr Importer importers[] = {
+    {"AdjustContrastv2", adjust_contrast},
     {"CropAndResize", crop_and_resize},
     {"DepthToSpace", move_blocks},
     {"ResizeArea", resize_by_matrices<area>},

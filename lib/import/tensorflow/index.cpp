@@ -1,4 +1,6 @@
 // Operators that read, write, count or find elements by their indices.
+#include <limits>
+
 #include "import/forms.h"
 #include "import/tensorflow/node.h"
 
@@ -58,15 +60,34 @@ Values invert_permutation(SourceNode& n) {
 }
 
 // Rows with a negative number go to a spare segment.
-Term segment_sums(SourceNode& n, const Term& rows, const Term& numbers, const Dim& count) {
+Term segments(SourceNode& n, const Term& rows, const Term& numbers, const Dim& count, Bytes reduction = "add",
+              double if_empty = 0) {
+  require(!never_exceeds(count, -1), "it cannot have {} segments", count.str());
   const Dims row = part(rows->type.dims, numbers->type.rank());
   const Term places = column(numbers).then("Maximum", -1) + 1;
-  return scattered(n.filled(joined({{count + 1}, row}), 0, rows->type.dtype), places,
-                   rows.reshape(joined({{places.dim(0)}, row})), "add")
+  return scattered(n.filled(joined({{count + 1}, row}), if_empty, rows->type.dtype), places,
+                   rows.reshape(joined({{places.dim(0)}, row})), reduction)
       .slice(0, {1, count + 1});
 }
 
-Values unsorted_segment_sum(SourceNode& n) { return {segment_sums(n, n.in(0), n.in(1), n.size_in(2))}; }
+// An integer type's own limit results when this is converted to it.
+double largest_of(DType dtype) {
+  switch (dtype) {
+    case DType::f16: return 65504;
+    case DType::bf16: return 0x1.fep127;
+    case DType::f32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+Values unsorted_segments(SourceNode& n) {
+  const auto by = [&](Bytes reduction, double if_empty) {
+    return Values{segments(n, n.in(0), n.in(1), n.size_in(2), reduction, if_empty)};
+  };
+  if (n.is("UnsortedSegmentMax")) return by("max", -largest_of(n.dtype()));
+  if (n.is("UnsortedSegmentMin")) return by("min", largest_of(n.dtype()));
+  return n.is("UnsortedSegmentProd") ? by("mul", 1) : by("add", 0);
+}
 
 // One more than the largest of the numbers.
 Dim count_of(SourceNode& n, const Term& numbers) {
@@ -80,13 +101,13 @@ Values sorted_segments(SourceNode& n) {
   const bool gathers = op.starts_with("Sparse");
   const Term rows = gathers ? n.term(n.gather(n.input(0), n.input(1), 0)) : n.in(0);
   const Term numbers = n.in(gathers ? 2 : 1);
-  const Dim count = count_of(n, numbers);
-  const Term sums = segment_sums(n, rows, numbers, count);
+  const Dim count = op.ends_with("WithNumSegments") ? n.size_in(3) : count_of(n, numbers);
+  const Term sums = segments(n, rows, numbers, count);
   if (op.find("Sum") != Bytes::npos) return {sums};
   Dims dims(sums->type.rank(), 1);
   dims[0] = sums.dim(0);
   const Term ones = n.filled(numbers->type.dims, 1, n.dtype());
-  const Term sizes = segment_sums(n, ones, numbers, count).then("Maximum", 1).reshape(dims);
+  const Term sizes = segments(n, ones, numbers, count).then("Maximum", 1).reshape(dims);
   return {sums / (op.find("Mean") != Bytes::npos ? sizes : sizes.then("Sqrt"))};
 }
 
@@ -100,7 +121,7 @@ Values sparse_product(SourceNode& n) {
   };
   const Term dense = n.flag("adjoint_b") ? n.in(3).transposed() : n.in(3);
   const Term terms = n.term(n.gather(dense, along(1 - row), 0)) * column(n.in(1));
-  return {segment_sums(n, terms, along(row), n.sizes_in(2)[row])};
+  return {segments(n, terms, along(row), n.sizes_in(2)[row])};
 }
 
 Values where(SourceNode& n) { return {n.add("NonZero", {n.input()})}; }
@@ -125,6 +146,19 @@ Values partition(SourceNode& n) {
   return parts;
 }
 
+// A sharded embedding stitches by all the parts of one partitioned range. Then the length of the result does
+// not depend on the data.
+Dim stitched_length(SourceNode& n, const Term& places) {
+  const auto count = static_cast<int32_t>(n.inputs().size() / 2);
+  std::optional<SourceNode> whole = n.producer(0, {"DynamicPartition"});
+  bool has_all_parts = whole && whole->integer("num_partitions") == count;
+  for (int32_t i = 0; i < count && has_all_parts; ++i) has_all_parts = n.edge(i) == Edge{n.edge(0).node, i};
+  if (!has_all_parts) return count_of(n, places);
+  const std::optional<SourceNode> range = whole->producer(0, {"Range"});
+  if (range && range->size_in(0) == 0 && range->size_in(2) == 1) return product(whole->shape());
+  return count_of(n, whole->in(0));
+}
+
 // The first half of the inputs say where the rows of the second half go.
 Values stitch(SourceNode& n) {
   const size_t count = n.inputs().size() / 2;
@@ -135,7 +169,7 @@ Values stitch(SourceNode& n) {
   }
   const Term where = n.term(n.concat(places, 0));
   const Term what = n.term(n.concat(rows, 0));
-  const Dims dims = joined({{count_of(n, where)}, part(what->type.dims, 1)});
+  const Dims dims = joined({{stitched_length(n, where)}, part(what->type.dims, 1)});
   return {scattered(n.filled(dims, 0, what->type.dtype), where, what, "none")};
 }
 
@@ -253,8 +287,11 @@ constexpr Importer importers[] = {
     {"SegmentMean", sorted_segments},
     {"SegmentSum", sorted_segments},
     {"SparseSegmentMean", sorted_segments},
+    {"SparseSegmentMeanWithNumSegments", sorted_segments},
     {"SparseSegmentSqrtN", sorted_segments},
+    {"SparseSegmentSqrtNWithNumSegments", sorted_segments},
     {"SparseSegmentSum", sorted_segments},
+    {"SparseSegmentSumWithNumSegments", sorted_segments},
     {"SparseTensorDenseMatMul", sparse_product},
     {"SparseToDense", sparse_to_dense},
     {"TensorScatterAdd", tensor_scatter},
@@ -264,7 +301,10 @@ constexpr Importer importers[] = {
     {"TensorScatterUpdate", tensor_scatter},
     {"TopKV2", top_k, "values indices"},
     {"Unique", unique, "y idx"},
-    {"UnsortedSegmentSum", unsorted_segment_sum},
+    {"UnsortedSegmentMax", unsorted_segments},
+    {"UnsortedSegmentMin", unsorted_segments},
+    {"UnsortedSegmentProd", unsorted_segments},
+    {"UnsortedSegmentSum", unsorted_segments},
     {"UpperBound", search_sorted},
     {"Where", where},
 };

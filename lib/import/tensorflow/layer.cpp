@@ -25,6 +25,18 @@ Values bias_add(SourceNode& n) {
 
 Values softmax(SourceNode& n) { return {n.in(0).then(n.is("Softmax") ? "SoftmaxV2" : "LogSoftmaxV2")}; }
 
+// Gives the loss and its gradient. The sparse form has each row's class in place of its probabilities.
+Values cross_entropy(SourceNode& n) {
+  const bool is_sparse = n.def().op.starts_with("Sparse");
+  const Term scores = is_sparse ? n.in(0) : n.in(0).expand(broadcast(n.shape(0), n.shape(1)));
+  require(scores->type.rank() == 2, "it needs a matrix of scores");
+  if (is_sparse) n.need_rank(1, 1);
+  const Term logs = scores.then("LogSoftmaxV2");
+  const Term labels = is_sparse ? hot_places(n.in(1), scores.dim(1), -1) : n.in(1);
+  const Term terms = is_sparse ? logs.where(labels, 0) : logs * labels;
+  return {-terms.reduce("Sum", {1}, false), logs.then("Exp") - labels.cast(n.dtype())};
+}
+
 // Models that were frozen in training mode are common, and then use each batch's own statistics.
 Values batch_norm(SourceNode& n) {
   require(n.rank() >= 4, "it needs a batch of images");
@@ -140,6 +152,8 @@ constexpr Importer importers[] = {
     {"LogSoftmax", softmax},
     {"MatMul", product},
     {"Softmax", softmax},
+    {"SoftmaxCrossEntropyWithLogits", cross_entropy, "loss backprop"},
+    {"SparseSoftmaxCrossEntropyWithLogits", cross_entropy, "loss backprop"},
 };
 
 }  // namespace

@@ -77,9 +77,24 @@ Term filter_of(SourceNode& n) {
   return filter.transpose(order);
 }
 
+// More channels than the filter takes are groups, each with its share of the outputs.
+int64_t groups_of(SourceNode& n, const Geometry& g, const Term& x, const Term& filter) {
+  const int64_t groups = (x.dim(1) / filter.dim(1)).value();
+  const Dim taken = n.in(1).dim(-2);
+  const bool fits = n.def().op.starts_with("Depthwise")
+                        ? may_equal(x.dim(1), taken)
+                        : groups > 0 && x.dim(1) == taken * groups && may_equal(filter.dim(0) % groups, 0);
+  if (fits) return groups;
+  throw Error(Code::invalid_model,
+              fmt::format("its filter takes {} channel(s), but its input {} has {}", taken.str(),
+                          to_string(n.shape()), x.dim(1).str()),
+              fmt::format("check --input_shape: this node has the channels {}",
+                          g.channels_are_last ? "last, as in 1,224,224,3" : "first, as in 1,3,224,224"));
+}
+
 Term convolved(SourceNode& n, const Geometry& g, const Term& x, const Term& filter) {
   return x.with(n.add(g.rank == 5 ? "Conv3D" : "Conv2D", {g.padded_if_needed(n, x, 0), filter},
-                      g.attrs({{"dilations", g.dilations}, {"groups", (x.dim(1) / filter.dim(1)).value()}})));
+                      g.attrs({{"dilations", g.dilations}, {"groups", groups_of(n, g, x, filter)}})));
 }
 
 Values convolution(SourceNode& n) {
@@ -223,17 +238,30 @@ Values max_pool_with_places(SourceNode& n) {
   return {max_pool(n)[0], n.term(place).reshape(tap->type.dims).cast(n.type("Targmax", DType::i64))};
 }
 
+// The pads or the crops. The forms without "ND" are older, and have one size of block as an attribute.
+Dims margins_of(const SourceNode& n) { return n.sizes_in(n.def().op.ends_with("ND") ? 2 : 1); }
+
+Ints blocks_of(const SourceNode& n) {
+  const Ints blocks = n.def().op.ends_with("ND") ? n.fixed(1).ints() : Ints(2, n.integer("block_size"));
+  require(std::ssize(blocks) < n.rank() && margins_of(n).size() == 2 * blocks.size() &&
+              std::ranges::all_of(blocks, [](int64_t block) { return block > 0; }),
+          "blocks of {} do not fit a tensor of {}", to_string(blocks), to_string(n.shape()));
+  return blocks;
+}
+
 // TensorFlow writes a dilated convolution as a plain one between SpaceToBatchND and BatchToSpaceND. With one
 // spatial axis, ExpandDims and Squeeze give that a height.
 Value* dilated_convolution(SourceNode& last) {
-  const size_t axes = last.fixed(1).size();
+  const Ints blocks = blocks_of(last);
+  const size_t axes = blocks.size();
   const std::optional<SourceNode> squeeze = last.producer(0, {"Squeeze"});
   std::optional<SourceNode> conv =
       (squeeze ? *squeeze : last).producer(0, {"Conv2D", "Conv3D", "DepthwiseConv2dNative"});
   if (!conv || conv->text("padding") != "VALID") return nullptr;
   const std::optional<SourceNode> expand = conv->producer(0, {"ExpandDims"});
-  const std::optional<SourceNode> first = (expand ? *expand : *conv).producer(0, {"SpaceToBatchND"});
-  if (!first || first->fixed(1).ints() != last.fixed(1).ints() || first->rank() != last.rank() ||
+  const std::optional<SourceNode> first =
+      (expand ? *expand : *conv).producer(0, {"SpaceToBatch", "SpaceToBatchND"});
+  if (!first || blocks_of(*first) != blocks || first->rank() != last.rank() ||
       std::cmp_not_equal(axes + 2, last.rank()) || squeeze.has_value() != expand.has_value())
     return nullptr;
   Geometry g(*conv, conv->rank(), conv->integers("strides"));
@@ -243,30 +271,22 @@ Value* dilated_convolution(SourceNode& last) {
                   last.shape()[1] != conv->shape()[2] - conv->shape(1)[1] + 1)))
     return nullptr;
 
-  const Dims pads = first->sizes_in(2);
-  const Dims crops = last.sizes_in(2);
+  const Dims pads = margins_of(*first);
+  const Dims crops = margins_of(last);
   g.pads.assign(lifted ? 2 : 0, 0);
   for (size_t i = 0; i < 2 * axes; ++i) g.pads.push_back(pads[i] - crops[i]);
   if (!all_known(g.pads) || std::ranges::min(values_of(g.pads)) < 0) return nullptr;
-  std::ranges::copy(last.fixed(1).ints(), g.dilations.end() - static_cast<int64_t>(axes));
+  std::ranges::copy(blocks, g.dilations.end() - static_cast<int64_t>(axes));
   Term x = conv->term(first->input());
   if (lifted) x = x.reshape({x.dim(0), 1, x.dim(1), x.dim(2)});
   const Term y = g.leave(convolved(*conv, g, g.enter(x), filter_of(*conv)));
   return lifted ? y.reshape({y.dim(0), y.dim(2), y.dim(3)}) : y;
 }
 
-Ints blocks_of(const SourceNode& n) {
-  const Ints blocks = n.fixed(1).ints();
-  require(std::ssize(blocks) < n.rank() && n.sizes_in(2).size() == 2 * blocks.size() &&
-              std::ranges::all_of(blocks, [](int64_t block) { return block > 0; }),
-          "blocks of {} do not fit a tensor of {}", to_string(blocks), to_string(n.shape()));
-  return blocks;
-}
-
 // Each axis in turn, from the last, gives its blocks to the batch.
 Values space_to_batch(SourceNode& n) {
   const Ints blocks = blocks_of(n);
-  Dims pads = joined({{0, 0}, n.sizes_in(2)});
+  Dims pads = joined({{0, 0}, margins_of(n)});
   pads.resize(2 * n.rank(), 0);
   Term x = n.term(n.pad(n.input(), pads));
   for (int64_t axis = std::ssize(blocks); axis > 0; --axis) {
@@ -284,7 +304,7 @@ Values space_to_batch(SourceNode& n) {
 Values batch_to_space(SourceNode& n) {
   const Ints blocks = blocks_of(n);
   if (Value* const y = dilated_convolution(n)) return {y};
-  const Dims crops = n.sizes_in(2);
+  const Dims crops = margins_of(n);
   Term x = n.in(0);
   for (int64_t axis = 1; axis <= std::ssize(blocks); ++axis) {
     Dims dims = x->type.dims;
@@ -301,6 +321,7 @@ Values batch_to_space(SourceNode& n) {
 constexpr Importer importers[] = {
     {"AvgPool", average_pool},
     {"AvgPool3D", average_pool},
+    {"BatchToSpace", batch_to_space},
     {"BatchToSpaceND", batch_to_space},
     {"Conv2D", convolution},
     {"Conv2DBackpropInput", transposed_convolution},
@@ -316,6 +337,7 @@ constexpr Importer importers[] = {
     {"MaxPool3D", max_pool},
     {"MaxPoolV2", max_pool},
     {"MaxPoolWithArgmax", max_pool_with_places, "output argmax"},
+    {"SpaceToBatch", space_to_batch},
     {"SpaceToBatchND", space_to_batch},
 };
 
