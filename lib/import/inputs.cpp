@@ -13,18 +13,19 @@ namespace {
 std::string example_flag(std::span<const DeclaredInput> declared, std::span<const InputShape> given) {
   const auto item = [&](const DeclaredInput& input) {
     const auto own = std::ranges::find(given, input.name, &InputShape::name);
-    const Dims dims = input.dims.value_or(Dims{1, 3, 224, 224});
-    const size_t height = dims.size() == 4 && !dims[1].known() && dims[3].known() ? 1 : 2;
+    const Dims dims = input.dims.value_or(input.channels_last ? Dims{1, 224, 224, 3} : Dims{1, 3, 224, 224});
+    const bool is_picture = dims.size() == 4;
+    const bool channels_last = is_picture && !dims[1].known() && (input.channels_last || dims[3].known());
+    const Ints usual = !is_picture     ? Ints(dims.size(), 1)
+                       : channels_last ? Ints{1, 224, 224, 3}
+                                       : Ints{1, 3, 224, 224};
     // A mask most likely has the sizes that were given for its tokens.
     const auto alike = std::ranges::find_if(given, [&](const InputShape& other) {
       return other.sizes.size() == dims.size() && std::ranges::count(other.sizes, -1) == 0;
     });
-    Ints sizes;
-    for (const Dim& dim : dims) {
-      const size_t axis = sizes.size();
-      const bool picture_side = dims.size() == 4 && (axis == height || axis == height + 1);
-      const int64_t guess = alike != given.end() ? alike->sizes[axis] : picture_side ? 224 : 1;
-      sizes.push_back(dim.known() ? dim.value() : guess);
+    Ints sizes = alike != given.end() ? alike->sizes : usual;
+    for (size_t axis = 0; axis < dims.size(); ++axis) {
+      if (dims[axis].known()) sizes[axis] = dims[axis].value();
     }
     if (own != given.end() && !own->is_range && (!input.dims || own->sizes.size() == dims.size()))
       sizes = own->sizes;

@@ -18,7 +18,8 @@ struct InputShape {
 
 struct DeclaredInput {
   std::string name;
-  std::optional<Dims> dims;  // absent if even the rank is unknown
+  std::optional<Dims> dims;    // absent if even the rank is unknown
+  bool channels_last = false;  // as its framework has them; for the sizes that an error suggests
 };
 
 // The dims of each input. Beside ranges, the sizes that the model leaves open may stay so.

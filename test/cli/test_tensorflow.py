@@ -202,9 +202,10 @@ def test_an_old_placeholder_without_axes_has_any_shape(tmp_path):
     harness.assert_close(harness.run(om, [floats(3, 2)]), graph.expected(floats(3, 2)), FP16.limit)
 
 
-def test_the_flag_to_paste_has_the_picture_before_the_channels(tmp_path):
-    graph = Graph.of(tf.nn.relu, IMAGES, open_axes=3)
-    assert "--input_shape=x0:1,224,224,3" in refusal(tmp_path, *graph.save(tmp_path))
+@pytest.mark.parametrize("shape", [None, [None] * 4, [None, None, None, 3]])
+def test_the_flag_to_paste_has_the_picture_before_the_channels(tmp_path, shape):
+    graph = Graph.of(lambda x: x + tf.compat.v1.placeholder(tf.float32, shape, "image"), np.float32(1))
+    assert "image:1,224,224,3" in refusal(tmp_path, *graph.save(tmp_path))
 
 
 @pytest.mark.parametrize("listed", [[], [3], [3, 4], [3, 4, 5, 6]])

@@ -23,6 +23,10 @@ std::optional<Dims> declared_dims(const NodeDef& node, bool is_given) {
   return dims;
 }
 
+DeclaredInput declare(Bytes name, const NodeDef& node, bool is_given) {
+  return {.name = std::string(name), .dims = declared_dims(node, is_given), .channels_last = true};
+}
+
 // The nodes that give a branch's condition or a dropout's rate, also by way of elementwise operators.
 std::vector<bool> scalar_nodes(const Body& graph) {
   std::vector<Edge> waiting;
@@ -145,14 +149,14 @@ void add_inputs(Scope& scope, std::span<const Edge> results, std::span<const Inp
     refuse_channels_first(graph[fed[i]], shapes[i]);
     edges.push_back(fed[i]);
     is_fed[fed[i].node] = true;
-    declared.push_back({shapes[i].name, declared_dims(graph[fed[i]], /*is_given=*/true)});
+    declared.push_back(declare(shapes[i].name, graph[fed[i]], /*is_given=*/true));
   }
   const size_t given = edges.size();
   for (const int32_t node : ancestors(graph, results, [&](int32_t other) { return is_fed[other]; })) {
     const NodeDef& def = graph.nodes[node];
     if (!is_placeholder(def)) continue;
     edges.push_back({node, 0});
-    declared.push_back({std::string(def.name), declared_dims(def, /*is_given=*/false)});
+    declared.push_back(declare(def.name, def, /*is_given=*/false));
   }
   // Beside other inputs, an old graph's scalar is likely to be one: a dropout's rate, or a training flag.
   constexpr int64_t first_with_scalars = 22;
