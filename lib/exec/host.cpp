@@ -16,9 +16,8 @@ void check(Status status) {
   }
   if (status == Status::branch_cannot_work) {
     throw Error(Code::invalid_model, "the inputs chose a branch of the model that could not be converted",
-                "converting warns of such a branch and says why: give the --input_shape that it needs, or, "
-                "if it is for "
-                "training, inputs that do not choose it");
+                "converting warns of such a branch and says why: give the --input_shape that it needs, "
+                "or, if it is for training, inputs that do not choose it");
   }
   ensure(status == Status::ok, "a program is malformed");
 }

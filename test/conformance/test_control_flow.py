@@ -122,7 +122,7 @@ def test_a_branch_that_cannot_work_is_a_warning_and_fails_only_if_taken(tmp_path
     flags = ["--model=m.onnx", "--framework=5", *harness.FP16.flags, "--output=m"]
     assert "cannot reshape [3,4] to [24]" in harness.succeed(harness.OMFORGE, *flags, cwd=tmp_path).stdout
     assert np.array_equal(harness.run(tmp_path / "m.om", [np.array(True), X])[0], X.ravel())
-    with pytest.raises(harness.CommandError, match="branch of the model that cannot work"):
+    with pytest.raises(harness.CommandError, match="branch of the model that could not be converted"):
         harness.run(tmp_path / "m.om", [np.array(False), X])
     with pytest.raises(emulator.TaskError):
         emulator.run(tmp_path / "m.om", [np.array(False), X])
