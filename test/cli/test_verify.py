@@ -420,3 +420,43 @@ def test_an_output_that_is_cut_to_whole_numbers_passes(tmp_path):
 
     succeed(OMFORGE, *flags(scaled(9.0), "--output_type=UINT8", "--verify"))
     assert verify(scaled(14.0), "--limit=0.03").returncode == 1
+
+
+@pytest.mark.parametrize("form", ["text", "floats"])
+@pytest.mark.parametrize("op", ["ArgMax", "Greater"])
+def test_whole_numbers_must_be_equal_in_whatever_form_they_are_expected(tmp_path, op, form):
+    net = Network()
+    x = net.normal(8, 5)
+    y = net.ArgMax(net.input(x), axis=1) if op == "ArgMax" else net.Greater(net.input(x), 0.0)
+    model = net.save(tmp_path, y)
+    (right,) = harness.reference(model, [x])
+    np.save(tmp_path / "x.npy", x)
+    path = tmp_path / ("want.txt" if form == "text" else "want.npy")
+    given = ["--precision_mode_v2=origin", f"--verify_input={tmp_path / 'x.npy'}", f"--verify_expected={path}"]
+    for want, status in ((right, 0), (right.astype(int) ^ 1, 255)):
+        (np.savetxt if form == "text" else np.save)(path, want.astype(np.float32))
+        assert execute(OMFORGE, *flags(model, *given)).returncode == status
+
+
+def test_a_devices_text_may_be_cut_to_whole_numbers(tmp_path):
+    net = Network()
+    x = net.normal(64)
+    model = net.save(tmp_path, net.Mul(net.Sigmoid(net.input(x)), 3.0))
+    succeed(OMFORGE, *flags(model, "--output_type=UINT8"))
+    np.save(tmp_path / "x.npy", x)
+    (tmp_path / "device").mkdir()
+    given = [f"--input={tmp_path / 'x.npy'}", f"--device-output={tmp_path / 'device'}"]
+    for shift, status in ((0, 0), (2, 1)):
+        np.savetxt(tmp_path / "device/x_output_0.txt", np.floor(harness.reference(model, [x])[0]) + shift)
+        assert verify(model, *given).returncode == status
+
+
+def test_a_seeded_number_avoids_the_special_case_that_skips_the_model(tmp_path):
+    def guarded(op):
+        net = Network()
+        x, temperature = net.input(net.normal(2, 8)), net.input(np.float32([0.7]))
+        scores = getattr(net, op)(net.MatMul(x, net.filter(8, 8)), temperature)
+        return net.save(tmp_path, net.Where(net.Equal(temperature, 0.0), x, scores))
+
+    succeed(OMFORGE, *flags(guarded("Div"), "--verify"))
+    assert verify(guarded("Sub")).returncode == 1

@@ -83,17 +83,17 @@ struct RowSums {
 
 }  // namespace
 
-Closeness closeness(const Tensor& got, const Tensor& want) {
+Closeness closeness(const Tensor& got, const Tensor& want, OutputTypes types) {
   if (got.dims != want.dims) {
     return {.error = HUGE_VAL,
             .cosine = 0,
             .flaw = fmt::format("its shape is {}, not {}", to_string(got.dims), to_string(want.dims))};
   }
-  Closeness result{.whole_numbers = !is_float(want.dtype)};
+  Closeness result{.whole_numbers = !is_float(types.model)};
   const int64_t count = want.size();
   const int64_t width = size_of(want.dtype);
-  const bool by_bytes = result.whole_numbers && got.dtype == want.dtype;  // a double cannot hold all of int64
-  const double step = is_float(want.dtype) && !is_float(got.dtype) ? 1 : 0;  // that --output_type cuts off
+  const bool by_bytes = is_integer(want.dtype) && got.dtype == want.dtype;  // a double cannot hold all of int64
+  const double step = is_float(types.model) && !is_float(types.file) ? 1 : 0;  // that --output_type cuts off
   double distance = 0, got_norm = 0, want_norm = 0, product = 0;
   int64_t unequal = 0, not_finite = 0;
   Reader ours(got), theirs(want);

@@ -15,7 +15,18 @@ struct Closeness {
   std::string flaw;  // that no limit excuses: another shape, or infinities and NaNs in other places
 };
 
-Closeness closeness(const Tensor& got, const Tensor& want);
+// An output's types decide how it is judged. Arrays from the user's files, such as text, may have others.
+struct OutputTypes {
+  DType model;
+  DType file;  // differs under --output_type
+};
+
+Closeness closeness(const Tensor& got, const Tensor& want, OutputTypes types);
+
+// For the file's own run and the model's.
+inline Closeness closeness(const Tensor& got, const Tensor& want) {
+  return closeness(got, want, {.model = want.dtype, .file = got.dtype});
+}
 
 // A tensor folded into a few hundred sums with random signs (a count sketch). The distance between two
 // sketches is that between their tensors, within about 5%, even if a single element differs. So every layer

@@ -31,9 +31,10 @@ Tensor filled(DType dtype, const Ints& sizes, const Make& make) {
   return tensor;
 }
 
+constexpr size_t enough = 256;  // values to follow from one input
+
 // The places where an input's own values are read: after casts and moves, and inside branches and loops.
 std::vector<Use> readers_of(const Value& input) {
-  constexpr size_t enough = 256;
   std::vector<Use> readers;
   std::vector<const Value*> copies{&input};
   for (size_t next = 0; next < copies.size() && next < enough; ++next) {
@@ -52,6 +53,21 @@ std::vector<Use> readers_of(const Value& input) {
     }
   }
   return readers;
+}
+
+// Whether a comparison chooses between branches of which one cannot run, as that for training may not.
+bool guards_unreachable(const Node& comparison) {
+  const auto cannot_run = [](const Graph& branch) {
+    return std::ranges::any_of(branch, [](const Node& node) { return node.is("OmforgeUnreachable"); });
+  };
+  std::vector<const Value*> conditions{comparison.output()};
+  for (size_t next = 0; next < conditions.size() && next < enough; ++next) {
+    for (const auto& [node, slot] : readers_of(*conditions[next])) {
+      if (slot == 0 && std::ranges::any_of(node->subgraphs, cannot_run)) return true;
+      if (node->is("LogicalAnd")) conditions.push_back(node->output());
+    }
+  }
+  return false;
 }
 
 // The constant on the other side of a node with two inputs.
@@ -187,6 +203,8 @@ Tensor seeded_input(const Value& input, uint64_t seed) {
   for (const Use& use : readers) {
     const Weight* choices = use.node->is("Equal") ? partner_of(use) : nullptr;
     if (choices == nullptr || (count > 1 && (choices->size() == 1 || is_float(dtype)))) continue;
+    // Any other float is compared to find a special case, such as a temperature of 0, that skips the model.
+    if (is_float(dtype) && !guards_unreachable(*use.node)) continue;
     const auto choice_count = static_cast<double>(choices->size());
     return fill([&](int64_t) { return choices->at(static_cast<int64_t>(random.below(choice_count))); });
   }

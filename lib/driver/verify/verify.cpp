@@ -164,11 +164,16 @@ class Verifier {
     }
   }
 
+  OutputTypes types_of_output(size_t index) const {
+    const DType in_model = cases_.back().want[index].dtype;
+    return {in_model, find_dtype(&DTypeInfo::api, ports_[index].dtype).value_or(in_model)};
+  }
+
   // Other runtimes know an output by its tensor's name. Raw files have the types that applications get.
   Slots output_slots(const SourceRun& source) const {
     Slots slots;
     for (size_t i = 0; i < ports_.size(); ++i) {
-      const DType dtype = find_dtype(&DTypeInfo::api, ports_[i].dtype).value_or(source.outputs[i].dtype);
+      const DType dtype = types_of_output(i).file;
       const std::string& tensor = source.model.graph.output_names[i].tensor;
       slots.push_back({tensor.empty() ? ports_[i].name : tensor, Type::of(dtype, source.outputs[i].dims)});
     }
@@ -178,7 +183,7 @@ class Verifier {
   bool compare(std::string title, std::span<const Tensor> got, std::span<const Tensor> want) {
     Verdict::Table& table = verdict_.tables.emplace_back(std::move(title), tolerance_.limit);
     for (size_t i = 0; i < got.size(); ++i) {
-      const Closeness found = closeness(got[i], want[i]);
+      const Closeness found = closeness(got[i], want[i], types_of_output(i));
       table.outputs.push_back({ports_[i].name, found, tolerance_.allows(found)});
     }
     return table.passed();
