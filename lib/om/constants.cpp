@@ -10,7 +10,7 @@
 #include "core/copy.h"
 #include "om/queries.h"
 #include "om/weight_files.h"
-#include "support/folders.h"
+#include "support/error.h"
 
 namespace omforge::om {
 namespace {
@@ -27,7 +27,7 @@ Constant constant_of(const pb::OpDef& op, std::string_view weights) {
           tensor.data().empty() ? part_of(weights, value.data_offset(), value.weight_size()) : tensor.data()};
 }
 
-// The files beside a model. A weight whose file is missing has no bytes.
+// The files beside a model. One that is missing or short is an error, or its weights would pass for equal.
 class External {
  public:
   explicit External(const ModelFile& model) : model_(model.container().path()) {}
@@ -35,10 +35,15 @@ class External {
   Constant constant_of(const pb::OpDef& op) {
     const std::filesystem::path path = WeightFiles::path_of(model_, attr(op.attr(), "location").s());
     const auto [file, is_new] = files_.try_emplace(path);
-    if (is_new && is_file(path)) file->second = MappedFile::open(path);
-    const std::string_view whole = file->second ? file->second->bytes() : std::string_view();
-    return {&op, nullptr, 0, &op.output_desc(0),
-            part_of(whole, attr(op.attr(), "offset").i(), attr(op.attr(), "length").i())};
+    if (is_new) file->second = MappedFile::open(path);
+    const int64_t length = attr(op.attr(), "length").i();
+    const std::string_view bytes = part_of(file->second->bytes(), attr(op.attr(), "offset").i(), length);
+    if (std::ssize(bytes) != length) {
+      throw Error(Code::unreadable_file,
+                  fmt::format("\"{}\" is too short for the weight \"{}\"", path.string(), op.name()),
+                  "copy the model's folder weight/ again, whole");
+    }
+    return {&op, nullptr, 0, &op.output_desc(0), bytes};
   }
 
  private:

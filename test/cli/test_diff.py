@@ -63,3 +63,14 @@ def test_vendor_files(data):
     assert done.returncode == 1
     assert re.search(r"input 0: .*\[1,3,127,127\].* -> .*\[1,3,255,255\]", done.stdout)
     assert "--all shows them" in done.stdout
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"short")])
+def test_external_weights_that_cannot_be_read_do_not_pass_for_equal(tmp_path, damage):
+    flags = [*SAMPLE_ARGS, *harness.FP16.flags, "--external_weight=2"]
+    one, other = (harness.convert(flags, tmp_path / name / "net") for name in ("one", "other"))
+    harness.succeed(harness.OMTOOL, "diff", one, other)
+    (weights,) = (path for path in (other.parent / "weight").iterdir() if path.name != "meta.json")
+    damage(weights)
+    done = harness.execute(harness.OMTOOL, "diff", one, other)
+    assert (done.returncode, "E13000" in done.stderr, weights.name in done.stderr) == (2, True, True)
