@@ -552,7 +552,20 @@ def test_random_numbers_are_fed(tmp_path, source):
     arrays = list(net.inputs.values())
     want = harness.reference(net.save(tmp_path, result), arrays)
     net, noise, result = sampler(fed=False)
-    assert f"add {noise}:SIZES to --input_shape" in refusal(net, tmp_path, result)
+    sizes = "SIZES" if "Like" in source else "2,4"
+    assert f"add {noise}:{sizes} to --input_shape" in refusal(net, tmp_path, result)
     flags = [f"--model={net.save(tmp_path, result)}", "--framework=5", f"--input_shape={noise}:2,4"]
     om = harness.convert([*flags, *ORIGIN.flags, "--verify"], tmp_path / "fed")
     harness.assert_close(harness.run(om, arrays), want, ORIGIN.limit)
+
+
+@pytest.mark.parametrize(
+    ("source", "sizes", "says"), [("RandomNormalLike", "1,4", "draws [2,4]"), ("RandomNormal", "4", "[2,4]")]
+)
+def test_noise_that_would_be_broadcast_is_refused(tmp_path, source, sizes, says):
+    net = Network()
+    x = net.input(net.normal(2, 4))
+    noise = net.RandomNormalLike(x) if "Like" in source else net.RandomNormal(shape=[2, 4])
+    flags = [f"--model={net.save(tmp_path, net.Add(x, noise))}", f"--input_shape={noise}:{sizes}"]
+    with pytest.raises(harness.CommandError, match=re.escape(says)):
+        harness.convert([*flags, "--framework=5", *ORIGIN.flags], tmp_path / "fed")

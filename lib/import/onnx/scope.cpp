@@ -215,7 +215,7 @@ void Scope::refuse_unknown_operators() const {
   for (const int64_t index : root.order_) {
     const NodeProto& node = root.proto_.nodes[index];
     visit(node, root.node_names_[index]);
-    if (draws_numbers(node) && !is_known(node)) noise.push_back(fmt::format("{}:SIZES", node.outputs[0]));
+    if (draws_numbers(node) && !is_known(node)) noise.push_back(shape_to_feed(node));
   }
   for (size_t next = 0; next < inner.size(); ++next) {
     const auto [graph, prefix] = inner[next];

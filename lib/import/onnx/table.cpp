@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "import/onnx/import.h"
+#include "import/onnx/noise.h"
 
 namespace omforge {
 namespace onnx {
@@ -33,6 +34,7 @@ const std::unordered_multimap<Bytes, const Importer*>& table() {
 }  // namespace
 
 const Importer* find_importer(Bytes domain, Bytes op_type) {
+  if (domain == fed_prefix) return &fed_noise;
   if (is_default_domain(domain)) domain = "";
   for (auto [row, end] = table().equal_range(op_type); row != end; ++row) {
     if (row->second->domain == domain) return row->second;
