@@ -173,6 +173,11 @@ def test_any_other_input_of_unknown_rank_needs_a_shape(tmp_path):
     assert '"gain" of unknown rank' in refusal(tmp_path, *graph.save(tmp_path), "--input_shape=x0:2,12,10,3")
 
 
+def test_a_mask_of_unknown_rank_needs_a_shape(tmp_path):
+    graph = Graph.of(lambda x: tf.where(tf.compat.v1.placeholder(tf.bool, None, "mask"), x, -x), IMAGES)
+    assert '"mask" of unknown rank' in refusal(tmp_path, *graph.save(tmp_path), "--input_shape=x0:2,12,10,3")
+
+
 @pytest.mark.parametrize(("open_axes", "hint"), [(3, "give x0:1,12,30,3"), (4, "channels last")])
 def test_sizes_with_the_channels_first_are_told_where_they_go(tmp_path, open_axes, hint):
     graph = Graph.of(small_network, IMAGES, open_axes=open_axes)

@@ -81,6 +81,7 @@ raw(
     np.float32([-1, -1, 0, 0, -0.0, -0.0, -0.0]),
     label="zeros",
 )
+raw("Atan2", np.float32([1, 1, -1, -1]) * np.inf, np.float32([1, -1, 1, -1]) * np.inf, label="infinities")
 raw("Acosh", POSITIVE + 1)
 raw("Relu6", X * 4)
 raw("Invert", SIGNED)

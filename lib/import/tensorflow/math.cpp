@@ -141,7 +141,9 @@ constexpr Importer importers[] = {
 }  // namespace
 
 Term angle_of(const Term& x, const Term& y) {
-  const Term slope = (y / x).where(y.then("NotEqual", 0), 0).then("Atan");
+  // Two zeros, or two infinities, have no quotient.
+  const Term is_diagonal = x.then("Abs").then("Equal", y.then("Abs"));
+  const Term slope = (x.then("Sign") * y.then("Sign")).where(is_diagonal, y / x).then("Atan");
   // This tells 0 from -0.
   const auto has_minus = [](const Term& v) { return (v + v.then("Reciprocal")).then("Less", 0); };
   const Term half_turn = has_minus(y).cast(y->type.dtype) * (-2 * std::numbers::pi) + std::numbers::pi;

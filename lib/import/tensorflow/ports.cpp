@@ -56,8 +56,7 @@ void assume_scalars(const Body& graph, std::span<const Edge> edges, std::span<De
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].dims) continue;
     if (scalars.empty()) scalars = scalar_nodes(graph);
-    if (scalars[edges[i].node] || graph[edges[i]].attribute("dtype").ints == Ints{type_number("DT_BOOL")})
-      inputs[i].dims.emplace();
+    if (scalars[edges[i].node]) inputs[i].dims.emplace();
   }
 }
 
