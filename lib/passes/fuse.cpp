@@ -50,7 +50,7 @@ void apply_built_in(Graph& graph, std::span<BuiltIn> files, PassContext& context
     if (std::ranges::all_of(split(one.needs, ' '), has_one_of)) add_rules(one.rules(), rules);
   }
   apply_rules(graph, rules, context.fusions,
-              {.stands_alone = [&](const Node& node) { return is_listed(node, context); }});
+              {.stands_alone = [&](const Node& node) { return context.lists.keeps(node); }});
 }
 
 }  // namespace
@@ -64,11 +64,6 @@ void parse_rules_in_background() {
       return !rest.empty();
     });
   }
-}
-
-bool is_listed(const Node& node, const PassContext& context) {
-  const PrecisionLists& lists = context.lists;
-  return lists.kept_nodes.contains(node.name) || lists.kept_types.contains(node.op->name);
 }
 
 void apply_user_rules(Graph& graph, PassContext& context) {

@@ -22,7 +22,4 @@ bool fuse_heads(Graph& graph, PassContext& context);
 // Nodes that do the same to one input: convolutions, and slices.
 void fuse_siblings(Graph& graph, PassContext& context);
 
-// Whether the user's lists of precision speak of this node, which must then stay a node of its own.
-bool is_listed(const Node& node, const PassContext& context);
-
 }  // namespace omforge

@@ -74,7 +74,7 @@ class Joiner {
   static constexpr std::string_view slices_to_split = "SlicesToSplitFusionPass";
 
   bool is_free(const Node& node) const {
-    return !is_dead(node) && !is_listed(node, context_) && !has_flow_attrs(node);
+    return !is_dead(node) && !context_.lists.keeps(node) && !has_flow_attrs(node);
   }
 
   void join_convolutions(Node& first) {

@@ -26,6 +26,7 @@ sources += files(
   'pooled.cpp',
   'ports.cpp',
   'precision.cpp',
+  'precision_lists.cpp',
   'ranges.cpp',
   'shuffle.cpp',
   'small_channels.cpp',

@@ -26,6 +26,9 @@ struct PrecisionLists {
   std::set<std::string, std::less<>> kept_nodes;
   std::set<std::string, std::less<>> kept_types;
   std::map<std::string, Shade, std::less<>> mixed;
+
+  bool keeps(const Node& node) const;
+  std::optional<Shade> shade_of(const Node& node) const;
 };
 
 // A node that stays in float32 for a reason of its own, rather than because its neighbours do.

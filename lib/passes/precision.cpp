@@ -59,34 +59,19 @@ class Narrowing {
     if (node.output()->type == node.input_type(0)) needless_casts_.push_back(&node);
   }
 
-  // Users may name a type as the vendor's parser makes it, before its constant inputs become attributes.
-  template <class List>
-  static auto entry_for(const Node& node, const List& list) {
-    const std::string_view type = node.op->name;
-    const auto exact = list.find(type);
-    return exact != list.end() || !type.ends_with('D') ? exact : list.find(type.substr(0, type.size() - 1));
-  }
-
   // The user's own list wins over our protection.
-  bool is_listed_white(const Node& node) const {
-    const auto entry = entry_for(node, context_.lists.mixed);
-    return entry != context_.lists.mixed.end() && entry->second == Shade::white;
-  }
+  bool is_listed_white(const Node& node) const { return context_.lists.shade_of(node) == Shade::white; }
 
   bool mode_narrows(const Node& node) const {
-    const PrecisionLists& lists = context_.lists;
-    if (lists.kept_nodes.contains(node.name) || entry_for(node, lists.kept_types) != lists.kept_types.end())
-      return false;
+    if (context_.lists.keeps(node)) return false;
     if (context_.precision == Precision::fp16) return true;
     const bool on_cube = is_cube(node) || is_attention(node);
     if (context_.precision == Precision::cube) return on_cube;
 
-    constexpr std::string_view black[] = {"Log",         "LogSoftmaxV2", "Pow",
-                                          "ReduceMeanD", "ReduceProdD",  "ReduceSumD"};
-    Shade shade = on_cube                                        ? Shade::white
-                  : std::ranges::count(black, node.op->name) > 0 ? Shade::black
-                                                                 : Shade::grey;
-    if (const auto entry = entry_for(node, lists.mixed); entry != lists.mixed.end()) shade = entry->second;
+    const bool is_black =
+        is_one_of(node.op->name, {"Log", "LogSoftmaxV2", "Pow", "ReduceMeanD", "ReduceProdD", "ReduceSumD"});
+    const Shade usual = on_cube ? Shade::white : is_black ? Shade::black : Shade::grey;
+    const Shade shade = context_.lists.shade_of(node).value_or(usual);
     const auto is_variable = [](const Value* input) {
       return input != nullptr && input->constant() == nullptr && is_float(input->type.dtype);
     };

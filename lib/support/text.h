@@ -21,6 +21,13 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
+inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  for (const std::string_view other : words) {
+    if (other == word) return true;
+  }
+  return false;
+}
+
 // The candidate nearest to a mistyped word, or nothing if none is near.
 std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates);
 
