@@ -30,8 +30,6 @@ namespace {
 
 // For a model of fewer bytes, starting a thread takes longer than its chores would save.
 constexpr int64_t worth_a_thread = 256 << 10;
-constexpr int64_t most_nodes =
-    1 << 22;  // of all gears; more would not fit the 2 GiB that a file's graph may take
 
 std::optional<om::DeviceCode> device_code(const Options& options, const Graph& graph, MemoryPlan& plan) {
   if (options.route == Route::no_kernels) return std::nullopt;
@@ -93,6 +91,12 @@ Lowered lower_model(const Source& source, const Options& options, std::span<cons
   return {std::move(model), std::move(context)};
 }
 
+int64_t nodes_in(const Graph& graph) {
+  int64_t count = 0;
+  for_each_node(graph, [&](const Node&) { ++count; });
+  return count;
+}
+
 Lowered lower_gears(const Source& source, const Options& options, const PassContext& context,
                     GraphDumps& dumps) {
   const auto shapes = options.fixed_shapes();
@@ -105,9 +109,9 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
       if (error.has_place()) error.within("gear " + join(options.gears.values[gear], ","));
       throw;
     }
-    if ((node_count += std::ssize(gears[gear].model.graph)) > most_nodes) {
+    if ((node_count += nodes_in(gears[gear].model.graph)) > most_tensors) {
       throw Error(Code::unsupported_option,
-                  fmt::format("the gears have more than {} nodes together", most_nodes), "give fewer gears");
+                  fmt::format("the gears have more than {} nodes together", most_tensors), "give fewer gears");
     }
   });
   std::vector<Graph> branches;

@@ -90,7 +90,7 @@ class Joiner {
     int64_t bytes = 0;
     for (const Node* one : siblings) bytes += one->input_type(1).byte_size();
     const bool joins = bytes <= most_filter_bytes && have_like_sizes(siblings);
-    if (joins || siblings[0] == &first) context_.fusions.count(Fusions::graph, same_input, joins);
+    if (!joins && siblings[0] == &first) context_.fusions.count(Fusions::graph, same_input, false);
     if (!joins) return;
 
     changed_ = true;
@@ -105,8 +105,9 @@ class Joiner {
     }
     Value* const filter = b.concat(filters, 0);
     Value* const bias = b.concat(biases, 0);
-    // Folding may have reached its limit.
-    if (filter->constant() == nullptr || bias->constant() == nullptr) return;
+    const bool folded = filter->constant() != nullptr && bias->constant() != nullptr;  // within its budget
+    context_.fusions.count(Fusions::graph, same_input, folded);
+    if (!folded) return;
     Value* const wide = b.add("Conv2D", {first.input(0), filter, bias}, first.named_attrs());
     Builder after(graph_, activation->name, &first);
     const Values parts =

@@ -10,7 +10,6 @@
 namespace omforge {
 namespace {
 
-constexpr int64_t most_tensors = 1 << 22;  // about what the graph's 2 GiB in a file can hold
 
 constinit thread_local Allowance* current = nullptr;
 

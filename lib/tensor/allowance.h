@@ -1,4 +1,4 @@
-// A cap on the constants that omforge makes itself: tables, dense forms, folded results and altered copies.
+// Caps on what a model can make omforge build: its tensors, the work of folding, and new constants.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,9 @@
 
 namespace omforge {
 
-// Each such constant has a limit of its own, but a small file can ask for any number of them. While one of
+inline constexpr int64_t most_tensors = 1 << 22;  // about what the graph's 2 GiB in a file can hold
+
+// Each new constant has a limit of its own, but a small file can ask for any number of them. While one of
 // these exists, this thread may make only a fixed amount, and an amount that grows with the model.
 class Allowance {
  public:
