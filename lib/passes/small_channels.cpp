@@ -7,10 +7,6 @@ namespace {
 
 constexpr int16_t few_channels = 4;
 
-bool packs_images(const Family& chip) {
-  return chip.name == "Ascend310P" || chip.name == "Ascend310B" || chip.name == "Ascend910B";
-}
-
 // A first convolution is one whose image has just left the model's own layout.
 bool gains(const Node& node) {
   if (!node.is("Conv2D") || !node.input(0)->producer->is("TransData")) return false;
@@ -36,7 +32,7 @@ void pack_small_channels(Graph& graph, PassContext& context) {
                                    .laid_out(filter.type.layout);
 
     Value& image = *node.input(0);
-    if (!packs_images(*context.chip) || image.uses.size() > 1) continue;
+    if (!context.chip->packs_images || image.uses.size() > 1) continue;
     image.type.layout = {Format::nc1hwc0_c04, image.type.layout.origin, few_channels};
     image.producer->set_attr("dst_format", std::string(name_of(Format::nc1hwc0_c04)));
   }

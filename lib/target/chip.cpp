@@ -18,7 +18,7 @@ constexpr Family ascend031{.name = "Ascend031",
                            .output_stage = true,
                            .vector_buffer = 30 * 1024};
 constexpr Family ascend035{
-    .name = "Ascend035", .products = none, .half_c0 = 8, .output_stage = true, .vector_buffer = 32 * 1024};
+    .name = "Ascend035", .products = none, .half_c0 = 8, .output_stage = true, .vector_buffer = 32 * 1024, .is_nano = true};
 constexpr Family ascend310{
     .name = "Ascend310", .custom_ai_cpu = true, .requantizes = false, .vector_buffer = 248 * 1024};
 constexpr Family ascend310b{.name = "Ascend310B",
@@ -26,8 +26,8 @@ constexpr Family ascend310b{.name = "Ascend310B",
                             .float32_cube = true,
                             .custom_ai_cpu = true,
                             .output_stage = true,
-                            .vector_buffer = 248 * 1024};
-constexpr Family ascend310p{.name = "Ascend310P", .custom_ai_cpu = true};
+                            .vector_buffer = 248 * 1024, .packs_images = true};
+constexpr Family ascend310p{.name = "Ascend310P", .custom_ai_cpu = true, .packs_images = true};
 constexpr Family ascend610{.name = "Ascend610"};
 constexpr Family ascend610lite{.name = "Ascend610Lite",
                                .products = weights,
@@ -40,7 +40,7 @@ constexpr Family ascend910b{.name = "Ascend910B",
                             .float32_cube = true,
                             .custom_ai_cpu = true,
                             .output_stage = true,
-                            .vector_buffer = 192 * 1024};
+                            .vector_buffer = 192 * 1024, .packs_images = true};
 constexpr Family ascend910_55{.name = "Ascend910_55",
                               .products = none,
                               .float32_cube = true,
@@ -72,38 +72,59 @@ constexpr Family mc61am21a{.name = "MC61AM21A",
                            .vector_buffer = 248 * 1024};
 constexpr Family sd3403{.name = "SD3403", .vector_buffer = 192 * 1024};
 // A 310P whose ARM cores do not share their caches with the rest.
-constexpr Family optg{.name = "Ascend310P"};
+constexpr Family optg{.name = "Ascend310P", .packs_images = true};
 
-// clang-format off
 constexpr Chip all_chips[] = {
-    {"AS31XM1X", &as31xm1},
-    {"Ascend031", &ascend031},
-    {"Ascend035", &ascend035}, {"Ascend035A", &ascend035}, {"Ascend035B", &ascend035},
-    {"Ascend310", &ascend310},
-    {"Ascend310B1", &ascend310b}, {"Ascend310B2", &ascend310b}, {"Ascend310B3", &ascend310b},
-    {"Ascend310B4", &ascend310b},
-    {"Ascend310P1", &ascend310p}, {"Ascend310P3", &ascend310p}, {"Ascend310P5", &ascend310p},
-    {"Ascend310P7", &ascend310p},
-    {"Ascend610", &ascend610},
-    {"Ascend610Lite", &ascend610lite},
-    {"Ascend910A", &ascend910}, {"Ascend910B", &ascend910}, {"Ascend910PremiumA", &ascend910},
-    {"Ascend910ProA", &ascend910}, {"Ascend910ProB", &ascend910},
-    {"Ascend910B1", &ascend910b}, {"Ascend910B2", &ascend910b}, {"Ascend910B2C", &ascend910b},
-    {"Ascend910B3", &ascend910b}, {"Ascend910B4-1", &ascend910b}, {"Ascend910B4", &ascend910b},
-    {"Ascend910_5591", &ascend910_55},
-    {"Ascend910_9362", &ascend910_93}, {"Ascend910_9372", &ascend910_93}, {"Ascend910_9381", &ascend910_93},
-    {"Ascend910_9382", &ascend910_93}, {"Ascend910_9391", &ascend910_93}, {"Ascend910_9392", &ascend910_93},
-    {"Ascend910_95", &ascend910_95},
-    {"BS9SX1AA", &bs9sx1a}, {"BS9SX1AB", &bs9sx1a}, {"BS9SX1AC", &bs9sx1a},
-    {"BS9SX2AA", &bs9sx2a}, {"BS9SX2AB", &bs9sx2a},
-    {"Hi3796CV300CS", &hi3796cv300cs},
-    {"Hi3796CV300ES", &hi3796cv300es},
-    {"MC61AM21AA", &mc61am21a}, {"MC61AM21AB", &mc61am21a},
-    {"SD3403", &sd3403},
+    {"AS31XM1X", &as31xm1, 1, 1024},
+    {"Ascend031", &ascend031, 1, 330},
+    {"Ascend035", &ascend035, 1, 150, 256},
+    {"Ascend035A", &ascend035, 1, 200, 256},
+    {"Ascend035B", &ascend035, 1, 200, 256},
+    {"Ascend310", &ascend310, 2, 680},
+    {"Ascend310B1", &ascend310b, 1, 1224},
+    {"Ascend310B2", &ascend310b, 1, 1224},
+    {"Ascend310B3", &ascend310b, 1, 1224},
+    {"Ascend310B4", &ascend310b, 1, 500},
+    {"Ascend310P1", &ascend310p, 10, 1060},
+    {"Ascend310P3", &ascend310p, 8, 1060},
+    {"Ascend310P5", &ascend310p, 8, 800},
+    {"Ascend310P7", &ascend310p, 8, 550},
+    {"Ascend610", &ascend610, 10, 960},
+    {"Ascend610Lite", &ascend610lite, 4, 1250},
+    {"Ascend910A", &ascend910, 32, 1000},
+    {"Ascend910B", &ascend910, 30, 900},
+    {"Ascend910PremiumA", &ascend910, 32, 1220},
+    {"Ascend910ProA", &ascend910, 32, 1100},
+    {"Ascend910ProB", &ascend910, 30, 1150},
+    {"Ascend910B1", &ascend910b, 24, 1850},
+    {"Ascend910B2", &ascend910b, 24, 1800},
+    {"Ascend910B2C", &ascend910b, 24, 1800},
+    {"Ascend910B3", &ascend910b, 20, 1800},
+    {"Ascend910B4-1", &ascend910b, 20, 1500},
+    {"Ascend910B4", &ascend910b, 20, 1500},
+    {"Ascend910_5591", &ascend910_55, 24, 1500},
+    {"Ascend910_9362", &ascend910_93, 20, 1500},
+    {"Ascend910_9372", &ascend910_93, 20, 1800},
+    {"Ascend910_9381", &ascend910_93, 24, 1800},
+    {"Ascend910_9382", &ascend910_93, 24, 1800},
+    {"Ascend910_9391", &ascend910_93, 24, 1850},
+    {"Ascend910_9392", &ascend910_93, 24, 1850},
+    {"Ascend910_95", &ascend910_95, 32, 1650},
+    {"BS9SX1AA", &bs9sx1a, 10, 1230},
+    {"BS9SX1AB", &bs9sx1a, 8, 1230},
+    {"BS9SX1AC", &bs9sx1a, 6, 1230},
+    {"BS9SX2AA", &bs9sx2a, 4, 1250},
+    {"BS9SX2AB", &bs9sx2a, 3, 1250},
+    {"Hi3796CV300CS", &hi3796cv300cs, 1, 568, 2048},
+    {"Hi3796CV300ES", &hi3796cv300es, 1, 300, 2048},
+    {"MC61AM21AA", &mc61am21a, 4, 1250},
+    {"MC61AM21AB", &mc61am21a, 3, 1250},
+    {"SD3403", &sd3403, 1, 594, 2048},
     // Older names.
-    {"Ascend910", &ascend910}, {"Ascend710", &ascend310p}, {"OPTG", &optg},
+    {"Ascend910", &ascend910, 32, 1000},
+    {"Ascend710", &ascend310p, 8, 1060},
+    {"OPTG", &optg},
 };
-// clang-format on
 
 }  // namespace
 

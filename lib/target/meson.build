@@ -1,4 +1,3 @@
 sources += files(
   'chip.cpp',
-  'peak.cpp',
 )

@@ -97,7 +97,7 @@ void check_mode(const Options& options) {
             "convert it first, and give the .om file without --framework");
   refuse_if(mode == "5" && given.has("om") && !given["om"].ends_with(".txt"), Code::bad_value,
             "needs a graph dump in --om", "name a ge_proto_*.txt file, or give --mode=1 for a model");
-  refuse_if(mode == "30" && options.chip != nullptr && options.chip->family->name != "Ascend035",
+  refuse_if(mode == "30" && options.chip != nullptr && !options.chip->family->is_nano,
             Code::unsupported_option, "is only for the Ascend035 chips", "leave it out to get an .om file");
   refuse_if(is_among(mode, "7|30") && options.route != Route::vendor, Code::unsupported_option,
             "makes host code and AI Core kernels, which only the vendor's compiler can",

@@ -7,7 +7,7 @@
 #include "om/inspect.h"
 #include "support/output_file.h"
 #include "support/text.h"
-#include "target/peak.h"
+#include "target/chip.h"
 
 namespace omforge {
 
@@ -79,7 +79,8 @@ std::string with_list(const Json& object, std::string_view key, const std::strin
 
 std::string html(const om::ModelFile& file, const Verdict* verdict) {
   Json data = {{"file", Json::parse(om::inspect_json(file))}};
-  if (const auto peak = peak_operations(om::attr(file.def().attr(), "soc_version").s())) data["peak"] = *peak;
+  const Chip* const chip = find_chip(om::attr(file.def().attr(), "soc_version").s());
+  if (chip != nullptr && chip->matrix_units > 0) data["peak"] = chip->peak_operations();
   if (verdict != nullptr) data["verdict"] = to_json(*verdict);
   const auto layer_text = [&](const Survey::Layer& layer) { return text_of(to_json(layer, verdict)); };
   const auto part_text = [&](const Survey::Part& part) {
