@@ -12,6 +12,7 @@
 #include "support/mapped_file.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "driver/flags/help.h"
 
 namespace {
 

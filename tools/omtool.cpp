@@ -15,6 +15,7 @@
 #include "support/output_file.h"
 #include "support/process.h"
 #include "support/text.h"
+#include "support/folders.h"
 
 namespace {
 

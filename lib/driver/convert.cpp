@@ -2,6 +2,7 @@
 
 #include "driver/modes/check_report.h"
 #include "driver/modes/modes.h"
+#include "driver/page/page.h"
 #include "driver/routes.h"
 #include "driver/verify/verified.h"
 
@@ -31,7 +32,7 @@ Report take_route(const Options& options, Messages& messages) {
 
 Report convert(const Options& options, Messages& messages) {
   check_files(options);
-  if (wants_verification(options)) return convert_verified(options, messages, take_route);
+  if (options.verifies()) return convert_verified(options, messages, take_route);
   Report report = take_route(options, messages);
   write_page(options, report, nullptr, messages);
   return report;

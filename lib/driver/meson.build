@@ -1,6 +1,7 @@
 sources += files(
   'convert.cpp',
   'diff.cpp',
+  'fusion_result.cpp',
   'graph_dumps.cpp',
   'own_route.cpp',
   'refit_route.cpp',

@@ -4,7 +4,6 @@
 #include "device/library.h"
 #include "driver/flags/aipp_config.h"
 #include "driver/flags/custom_dtypes_file.h"
-#include "driver/flags/fusion_flags.h"
 #include "driver/flags/memory_flags.h"
 #include "driver/flags/type_flags.h"
 #include "driver/gear_union.h"
@@ -24,6 +23,7 @@
 #include "support/parallel.h"
 #include "support/text.h"
 #include "tensor/allowance.h"
+#include "driver/fusion_result.h"
 
 namespace omforge {
 namespace {
@@ -46,15 +46,11 @@ bool clips_weights(const Options& options) {
          (!options.auto_keep_dtype || given.has("customize_dtypes") || given.has("modify_mixlist"));
 }
 
-bool has_external_weights(const Options& options) {
-  return is_among(options.arguments["external_weight"], "1|2");
-}
-
 void refuse_flags_for_fixed_shapes(const Options& options) {
   for (const auto& [flag, value] : options.arguments.known) {
     const bool needs_fixed = flag->name.ends_with("adjust_hw_layout")
                                  ? value.find("true") != std::string::npos
-                                 : flag->name == "external_weight" && has_external_weights(options);
+                                 : flag->name == "external_weight" && options.has_external_weights();
     if (!needs_fixed) continue;
     throw Error(Code::unsupported_option,
                 fmt::format("--{} needs fixed shapes without the vendor's compiler", flag->name),
@@ -136,7 +132,7 @@ std::optional<Report> write_fixed(const std::filesystem::path& path, Graph graph
                                   const GraphDumps& dumps) {
   MemoryPlan plan = log::stage("plan", [&] { return plan_memory(graph, reuse_of(options.arguments)); });
   const int64_t weight_bytes = plan.weight_size();
-  if (has_external_weights(options))
+  if (options.has_external_weights())
     move_weights_out(graph, plan, /*in_one_block=*/options.arguments["external_weight"] == "2");
   const auto code = log::stage("device", [&] { return device_code(options, graph, plan); });
   dumps.last(graph, plan);
@@ -147,7 +143,7 @@ std::optional<Report> write_fixed(const std::filesystem::path& path, Graph graph
   return Report{
       .files = std::move(files),
       .interface = written->interface,
-      .memory = {{plan.weight_size() + (has_external_weights(options) ? weight_bytes : 0), plan.memory_size}},
+      .memory = {{plan.weight_size() + (options.has_external_weights() ? weight_bytes : 0), plan.memory_size}},
       .remains = std::make_shared<Graph>(std::move(graph))};
 }
 
@@ -224,7 +220,7 @@ Report compile_ourselves(const Options& options, Messages& messages, const std::
   SpareFile spare(options.output + ".om");
   const Source source = [&](std::span<const InputShape> shapes) {
     Imported model = file(shapes);
-    if (!has_external_weights(options)) spare.expect(likely_size(model));
+    if (!options.has_external_weights()) spare.expect(likely_size(model));
     insert_aipp(model.graph, aipp, options.input_format);
     return model;
   };

@@ -3,6 +3,7 @@
 #include "driver/routes.h"
 #include "om/outline.h"
 #include "support/text.h"
+#include "support/folders.h"
 
 namespace omforge {
 namespace {

@@ -68,7 +68,7 @@ std::vector<fs::path> WeightFiles::write() const {
     OutputFile file(paths.emplace_back(folder_ / name), size);
     stream(file, size, pieces);
     // A new combined file spoils the old model, so nothing that can fail may lie between it and the new one.
-    if (paths.size() == contents.size()) write_index(paths.emplace_back(folder_ / "meta.json"));
+    if (paths.size() == contents.size()) write_index(paths.emplace_back(folder_ / index_name));
     file.commit();
   }
   return paths;

@@ -32,6 +32,10 @@ class WeightFiles {
     return model.parent_path() / "weight";
   }
 
+  static std::filesystem::path index_of(const std::filesystem::path& model) {
+    return folder_of(model) / index_name;
+  }
+
   // As for the runtime, only the last part of a FileConstant's location counts.
   static std::filesystem::path path_of(const std::filesystem::path& model,
                                        const std::filesystem::path& location) {
@@ -51,6 +55,8 @@ class WeightFiles {
   std::vector<std::filesystem::path> write() const;
 
  private:
+  static constexpr std::string_view index_name = "meta.json";
+
   void write_index(const std::filesystem::path& path) const;
 
   std::filesystem::path folder_;

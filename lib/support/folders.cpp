@@ -68,4 +68,15 @@ void move_whole(const fs::path& source, const fs::path& target) {
   if (error || !may_replace) write_file(target, MappedFile::open(source)->bytes());
 }
 
+void refuse_to_replace(std::span<const fs::path> sources, const fs::path& output) {
+  for (const fs::path& source : sources) {
+    std::error_code absent;
+    if (!equivalent(source, output, absent)) continue;
+    throw Error(
+        Code::bad_value,
+        fmt::format("the output \"{}\" would replace the input \"{}\"", output.string(), source.string()),
+        "choose another name for it");
+  }
+}
+
 }  // namespace omforge

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <vector>
 
 namespace omforge {
@@ -20,6 +21,9 @@ std::string stamp_of(const std::filesystem::path& path);
 
 // One spelling for all the paths that a new file could be given to end up in this place.
 std::filesystem::path place_of(const std::filesystem::path& path);
+
+// By any name or link.
+void refuse_to_replace(std::span<const std::filesystem::path> sources, const std::filesystem::path& output);
 
 // Creates it and those above it, if they are missing.
 void make_folder(const std::filesystem::path& folder);

@@ -46,9 +46,8 @@ std::deque<Task> plan_tasks(std::span<const Entry> entries) {
     if (is_new) {
       for (const std::filesystem::path& file : files_read(given)) size += size_of_file(file);
     }
-    const bool by_vendor =
-        (has_vendor || given.has("vendor_atc")) && !is_among(given["kernels"], "aicpu|none");
-    const bool holds_weights = by_vendor || given["verify"] == "true" || given.has("verify_input");
+    const bool by_vendor = (has_vendor || given.has("vendor_atc")) && !route_without_vendor(given);
+    const bool holds_weights = by_vendor || asks_to_verify(given);
     tasks.push_back({job, size, (by_vendor ? 2048 : 32) * megabyte + (holds_weights ? 4 : 1) * size});
   }
   std::ranges::stable_sort(tasks, {}, [&](const Task& task) {

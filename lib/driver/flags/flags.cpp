@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "support/text.h"
-
 namespace omforge {
 namespace {
 
@@ -30,6 +28,11 @@ constexpr Flag built_in(Flag flag) {
 
 constexpr Flag aside(Flag flag) {
   flag.aside = true;
+  return flag;
+}
+
+constexpr Flag changes_graph(Flag flag) {
+  flag.changes_graph = true;
   return flag;
 }
 
@@ -122,15 +125,18 @@ constexpr Flag all_flags[] = {
     {"check_report", destination, any, "Where to report operators that fail; by default check_result.json"},
     {"enable_attr_compression", {Takes::choice, "true|false", Code::not_true_or_false, true}, recorded,
      "Shorten attributes' names in the file"},
-    {"host_env_os", one_of("linux|minios"), recorded, "The system that packed host libraries are for"},
-    {"host_env_cpu", one_of("x86_64|aarch64|arm64|arm"), recorded, "The processor that they are for"},
+    {"host_env_os", one_of("linux|minios"), recorded,
+     "The system that packed host libraries are for; it names a file whose shapes vary"},
+    {"host_env_cpu", one_of("x86_64|aarch64|arm64|arm"), recorded,
+     "The processor that they are for; it names that file too"},
     aside({"log", one_of("null|error|warning|info|debug|default", Code::bad_log_level), any,
            "What to log; omforge logs on standard error"}),
 
     // The kernel compiler and the device
     aside({"op_compiler_cache_mode", one_of("disable|enable|force"), recorded,
            "Use the compile cache; force compiles afresh and stores the result"}),
-    {"op_compiler_cache_dir", destination, recorded, "The cache's folder, by default ~/atc_data"},
+    {"op_compiler_cache_dir", destination, recorded,
+     "The cache's folder; by default ASCEND_CACHE_PATH, else ~/atc_data"},
     {"buffer_optimize", one_of("l2_optimize|l1_optimize|l1_and_l2_optimize|off_optimize"), recorded,
      "Which on-chip buffer to plan for"},
     {"enable_compress_weight", true_or_false, recorded, "Compress all weights"},
@@ -176,8 +182,9 @@ constexpr Flag all_flags[] = {
     {"refit_weight", file, ours, "That model's weights, for Caffe"},
     aside({"cache_refit", boolean, ours, "Let the cache serve a network whose weights alone have changed"}),
     {"auto_keep_dtype", one_of("1|0"), ours, "Keep in float32 the nodes that float16 would break"},
-    {"rules", config, ours, "Your own rewrites, and what custom operators stand for"},
-    {"flow_attrs", config, ours, "Queue depths and policies for the graph, its nodes and tensors, as JSON"},
+    changes_graph({"rules", config, ours, "Your own rewrites, and what custom operators stand for"}),
+    changes_graph({"flow_attrs", config, ours,
+                   "Queue depths and policies for the graph, its nodes and tensors, as JSON"}),
     {"depfile", destination, ours, "Write the files that the output depends on, for Make and Ninja"},
     {"summary", destination, ours, "Write the run's figures as JSON; for a batch, a line for each job"},
     {"batch", config, ours, "Run a file of atc's command lines, but for those that are up to date"},
@@ -187,59 +194,17 @@ constexpr Flag all_flags[] = {
     {"batch_memory", text("MIB"), ours, "The memory for a batch's jobs; by default, 80% of what is available"},
     aside({"verify", boolean, ours,
            "Compare the result with the model on the host; on a mismatch, fail and write no .om"}),
-    aside({"verify_input", arrays, ours, "The inputs to verify on; by default, seeded ones"}),
+    aside({"verify_input", arrays, ours, "Verify on these inputs, not on seeded ones"}),
     aside({"verify_expected", arrays, ours,
            "Another runtime's outputs for those inputs, to compare with too"}),
     aside({"verify_limit", text("ERROR"), ours,
-           "The relative error to allow; by default, what the types account for"}),
+           "Verify, and allow this relative error, not the one that the types account for"}),
     {"report", destination, ours,
-     "Write a page about the result; for a name that ends in .dot, a Graphviz graph"},
+     "Write a page about the result; for a name that ends in .dot or .gv, a Graphviz graph"},
     {"version", boolean, ours, "Print the version"},
     {"help_markdown", boolean, ours, "Print this help as a page of the manual"},
 };
 // clang-format on
-
-struct Section {
-  Flag::Route route;
-  std::string_view title;
-  std::string_view text;
-};
-
-constexpr Section sections[] = {
-    {any, "atc's flags that work everywhere", "These work with or without the vendor's compiler."},
-    {ours, "omforge's own flags", "These are never handed to the vendor's compiler."},
-    {compiler, "atc's flags that need the vendor's compiler",
-     "Without it they are refused, but for the values noted."},
-    {parser, "atc's flags that need the vendor's parser too",
-     "As above. With one of these the model is always handed over as it is, never as AIR."},
-    {recorded, "atc's flags that only steer the vendor's kernel compiler",
-     "Without it they are checked and recorded in the file, and change nothing else."},
-};
-
-constexpr std::string_view markdown_head = R"(# Flags
-
-<!-- Made by: omforge --help_markdown | tail -n +2 > docs/flags.md -->
-
-omforge takes atc's command line, and works the same when it is linked as `atc`.
-
-| Spelling | Rule |
-|---|---|
-| `--name=value`, `--name value`, `-name=value` | The same. A flag that takes no value may have `=true` or `=false` |
-| `--input-shape` | A `-` in a name reads as `_` |
-| `--out_node` | Any prefix that fits one flag. atc's flags are tried before omforge's own |
-| A repeated flag | The last value wins |
-| An empty value | As if the flag were not given, unless it has a fixed list of values |
-| `OMFORGE_FLAGS` | Further flags, with a shell's quoting, read before those of the command line |
-| A word that belongs to no flag | Ignored with a warning |
-| An unknown flag or chip | Handed to [the vendor's compiler](device-code.md#the-vendors-compiler) with a warning; refused without it |
-)";
-
-Flag::Route section_of(const Flag& flag) { return flag.built_in ? any : flag.route; }
-
-std::string purpose(const Flag& flag) {
-  if (flag.harmless.empty() || flag.built_in) return std::string(flag.help);
-  return fmt::format("{}. Works everywhere: {}", flag.help, join(split(flag.harmless, '|'), ", "));
-}
 
 }  // namespace
 
@@ -262,36 +227,6 @@ const Flag& flag_named(std::string_view name) {
   const Flag* flag = std::ranges::find(all_flags, name, &Flag::name);
   ensure(flag != std::end(all_flags), name);
   return *flag;
-}
-
-std::string flags_help() {
-  std::string page =
-      "Converts a model into an .om file for an Ascend chip.\n"
-      "Usage: omforge --model=FILE --framework=5 --output=PATH --soc_version=CHIP [FLAG...]\n";
-  for (const Section& section : sections) {
-    page += fmt::format("\n{}. {}\n", section.title, section.text);
-    for (const Flag& flag : all_flags) {
-      if (section_of(flag) != section.route) continue;
-      const std::string_view equals = flag.takes.shown.empty() ? "" : "=";
-      page += fmt::format("  --{}{}{}\n        {}\n", flag.name, equals, flag.takes.shown, purpose(flag));
-    }
-  }
-  return page;
-}
-
-std::string flags_markdown() {
-  const auto code = [](std::string_view word) { return word.empty() ? "" : fmt::format("`{}`", word); };
-  std::string page(markdown_head);
-  for (const Section& section : sections) {
-    page += fmt::format("\n## {}\n\n{}\n\n| Flag | Value | Purpose |\n|---|---|---|\n", section.title,
-                        section.text);
-    for (const Flag& flag : all_flags) {
-      if (section_of(flag) != section.route) continue;
-      page += fmt::format("| `--{}` | {} | {} |\n", flag.name, join(split(flag.takes.shown, '|'), ", ", code),
-                          purpose(flag));
-    }
-  }
-  return page;
 }
 
 }  // namespace omforge

@@ -46,6 +46,7 @@ struct Flag {
 
   bool built_in = false;  // omforge's own compilation has it too, whatever its value
   bool aside = false;     // it says how the work is done, checked or told of, and not what is made
+  bool changes_graph = false;  // ours, in a way that only our own reading of the model can carry
 
   bool needs_vendor(std::string_view value) const;
   // If not, the compile cache and omtool diff pass over it.
@@ -57,8 +58,5 @@ const Flag& flag_named(std::string_view name);
 
 // Whether `word` is among choices that are split by |.
 bool is_among(std::string_view word, std::string_view choices);
-
-std::string flags_help();
-std::string flags_markdown();
 
 }  // namespace omforge

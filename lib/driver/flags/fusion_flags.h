@@ -1,4 +1,4 @@
-// The flags that choose fusions or add to them, and the file that says which were applied.
+// The flags that choose fusions or add to them.
 #pragma once
 
 #include "driver/flags/arguments.h"
@@ -15,11 +15,5 @@ void check_optimization_switch(const Arguments& given);
 
 // Those that --rules expands, or null.
 std::shared_ptr<const CustomOperators> read_custom_operators(const Arguments& given);
-
-// --flow_attrs, or null.
-std::shared_ptr<const FlowSettings> read_flow_settings(const Arguments& given);
-
-// fusion_result.json, unless --export_compile_stat=0. The conversion does not fail for want of it.
-void write_fusion_result(const Arguments& given, const Fusions& fusions);
 
 }  // namespace omforge

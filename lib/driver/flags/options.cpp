@@ -17,6 +17,7 @@
 #include "support/environment.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
+#include "driver/flags/flow_flags.h"
 
 namespace omforge {
 namespace {
@@ -26,12 +27,8 @@ using Text = std::string_view;
 
 void choose_route(Options& options) {
   const Arguments& given = options.arguments;
-  if (given.has("refit")) {
-    options.route = Route::refit;
-  } else if (given["emit"] == "air") {
-    options.route = Route::air;
-  } else if (is_among(given["kernels"], "aicpu|none")) {
-    options.route = given["kernels"] == "none" ? Route::no_kernels : Route::own_kernels;
+  if (const std::optional<Route> route = route_without_vendor(given)) {
+    options.route = *route;
   } else {
     options.vendor_atc = given.has("vendor_atc") ? fs::absolute(given["vendor_atc"]) : find_vendor_atc();
     const bool insists = given["kernels"] == "vendor" || standing_in_for_vendor();
@@ -154,7 +151,7 @@ void read_log_level(Options& options, Messages& messages) {
 
 bool is_served(const Argument& argument, Route route) {
   const Flag& flag = *argument.flag;
-  if (route == Route::refit && is_among(flag.name, "rules|flow_attrs")) return false;
+  if (route == Route::refit && flag.changes_graph) return false;
   if (route == Route::vendor || !flag.needs_vendor(argument.value)) return true;
   if (route == Route::own_kernels || route == Route::no_kernels) return flag.built_in;
   if (route == Route::air) return flag.route == Flag::compiler;
@@ -188,6 +185,19 @@ void check_vendor_atc(const fs::path& atc) {
 }
 
 }  // namespace
+
+std::optional<Route> route_without_vendor(const Arguments& given) {
+  if (given.has("refit")) return Route::refit;
+  if (given["emit"] == "air") return Route::air;
+  if (given["kernels"] == "aicpu") return Route::own_kernels;
+  if (given["kernels"] == "none") return Route::no_kernels;
+  return std::nullopt;
+}
+
+bool asks_to_verify(const Arguments& given) {
+  if (given.has("verify")) return given["verify"] == "true";
+  return given.has("verify_input") || given.has("verify_expected") || given.has("verify_limit");
+}
 
 const Argument* Options::needs_vendor_parser() const {
   for (const Argument& argument : arguments.known) {
@@ -263,17 +273,6 @@ void check_files(const Options& options) {
     }
   }
   if (options.arguments.has("vendor_atc")) check_vendor_atc(options.arguments["vendor_atc"]);
-}
-
-void refuse_to_replace(std::span<const fs::path> sources, const fs::path& output) {
-  for (const fs::path& source : sources) {
-    std::error_code absent;
-    if (!equivalent(source, output, absent)) continue;
-    throw Error(
-        Code::bad_value,
-        fmt::format("the output \"{}\" would replace the input \"{}\"", output.string(), source.string()),
-        "choose another name for it");
-  }
 }
 
 }  // namespace omforge

@@ -16,6 +16,11 @@ namespace omforge {
 // How the output is made.
 enum class Route { own_kernels, no_kernels, vendor, air, refit };
 
+// If the flags rule out the vendor's compiler, whether it is installed or not.
+std::optional<Route> route_without_vendor(const Arguments& given);
+
+bool asks_to_verify(const Arguments& given);
+
 struct Options {
   Arguments arguments;
   std::string command;  // recorded in the file
@@ -39,6 +44,8 @@ struct Options {
   std::string_view mode() const { return arguments.has("mode") ? arguments["mode"] : "0"; }
   bool compiles_ourselves() const { return route == Route::own_kernels || route == Route::no_kernels; }
   bool compiles() const { return is_among(mode(), "0|7|30"); }
+  bool verifies() const { return compiles() && !arguments.has("singleop") && asks_to_verify(arguments); }
+  bool has_external_weights() const { return is_among(arguments["external_weight"], "1|2"); }
 
   // The first argument that keeps us from making the graph that the vendor's parser would, if any.
   const Argument* needs_vendor_parser() const;
@@ -57,7 +64,5 @@ Options parse_options(Arguments arguments, std::string command, Messages& messag
 
 // Checks that the files which the flags name can be read.
 void check_files(const Options& options);
-
-void refuse_to_replace(std::span<const std::filesystem::path> sources, const std::filesystem::path& output);
 
 }  // namespace omforge

@@ -5,6 +5,7 @@
 #include "om/maker.h"
 #include "om/outline.h"
 #include "support/text.h"
+#include "support/folders.h"
 
 namespace omforge {
 namespace {
@@ -56,9 +57,10 @@ class HandOver {
 
  private:
   std::string_view flag_that_changes_graph() const {
-    return options_.arguments.has("rules")        ? "rules"
-           : options_.arguments.has("flow_attrs") ? "flow_attrs"
-                                                  : "";
+    for (const auto& [flag, value] : options_.arguments.known) {
+      if (flag->changes_graph && !value.empty()) return flag->name;
+    }
+    return "";
   }
 
   // Why the first try is with AIR; nothing if it is with the source.

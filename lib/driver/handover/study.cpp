@@ -4,6 +4,7 @@
 #include "om/air.h"
 #include "support/parallel.h"
 #include "tensor/allowance.h"
+#include "support/folders.h"
 
 namespace omforge {
 namespace {

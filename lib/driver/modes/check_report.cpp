@@ -5,6 +5,7 @@
 #include "om/message_json.h"
 #include "support/environment.h"
 #include "support/output_file.h"
+#include "support/folders.h"
 
 namespace omforge {
 namespace {

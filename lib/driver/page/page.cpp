@@ -97,4 +97,13 @@ void write_report(const std::filesystem::path& path, const om::ModelFile& file, 
   write_file(path, is_graph ? graphviz(survey(file)) : html(file, verdict));
 }
 
+void write_page(const Options& options, Report& report, const Verdict* verdict, Messages& messages) {
+  const std::filesystem::path page = options.arguments["report"];
+  if (page.empty()) return;
+  if (report.files.empty() || report.files.back().extension() != ".om")
+    return messages.warn("--report describes an .om file, and this command writes none");
+  write_report(page, om::ModelFile::open(report.files.back()), verdict);
+  report.files.insert(report.files.begin(), page);
+}
+
 }  // namespace omforge

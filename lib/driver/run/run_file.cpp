@@ -13,6 +13,7 @@
 #include "support/parallel.h"
 #include "support/text.h"
 #include "tensor/npy.h"
+#include "support/folders.h"
 
 namespace omforge {
 namespace {

@@ -9,7 +9,7 @@ Arguments for_the_host(Arguments arguments, Strings* left_out) {
   arguments.unknown.clear();
   std::erase_if(arguments.known, [&](const Argument& argument) {
     const Flag& flag = *argument.flag;
-    if (flag.route == Flag::ours) return !is_among(flag.name, "auto_keep_dtype|rules|flow_attrs");
+    if (flag.route == Flag::ours) return !flag.changes_graph && flag.name != "auto_keep_dtype";
     const bool only_tells =
         flag.takes.kind == Takes::destination ||
         is_among(flag.name, "log|mode|display_model_info|export_compile_stat|save_original_model");

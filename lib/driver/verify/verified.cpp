@@ -2,6 +2,7 @@
 
 #include "driver/page/page.h"
 #include "driver/verify/verify.h"
+#include "om/weight_files.h"
 #include "support/folders.h"
 #include "support/number.h"
 #include "support/output_file.h"
@@ -17,11 +18,8 @@ VerifyRequest request_in(const Options& options) {
   request.measure_layers = given.has("report");
   if (given.has("verify_input")) request.inputs.emplace_back(given["verify_input"]);
   if (given.has("verify_expected")) request.expected.emplace_back(given["verify_expected"]);
-  if (!given.has("verify_limit")) return request;
   request.limit = number_in<double>(given["verify_limit"]);
-  if (request.limit && *request.limit >= 0) return request;
-  throw Error(Code::bad_value, fmt::format("--verify_limit cannot be \"{}\"", given["verify_limit"]),
-              "give a relative error, such as 0.01");
+  return request;
 }
 
 fs::path folder_for(const Options& options) {
@@ -32,9 +30,8 @@ fs::path folder_for(const Options& options) {
 
 // The models in a folder share one index of their external weights, to which each adds its own.
 void copy_weight_index(const fs::path& from_model, const fs::path& to_model) {
-  const fs::path index = "weight/meta.json";
-  if (!is_file(from_model.parent_path() / index)) return;
-  write_file(to_model.parent_path() / index, MappedFile::open(from_model.parent_path() / index)->bytes());
+  const fs::path index = om::WeightFiles::index_of(from_model);
+  if (is_file(index)) write_file(om::WeightFiles::index_of(to_model), MappedFile::open(index)->bytes());
 }
 
 void require_passed(const Verdict& verdict) {
@@ -55,14 +52,6 @@ Report simulate_first(const Options& options, Messages& messages,
 
 }  // namespace
 
-bool wants_verification(const Options& options) {
-  const Arguments& given = options.arguments;
-  if (!options.compiles() || given.has("singleop")) return false;
-  return given.has("verify")
-             ? given["verify"] == "true"
-             : given.has("verify_input") || given.has("verify_expected") || given.has("verify_limit");
-}
-
 Report convert_verified(const Options& options, Messages& messages,
                         Report (*route)(const Options&, Messages&)) {
   if (!options.compiles_ourselves()) return simulate_first(options, messages, route);
@@ -73,7 +62,7 @@ Report convert_verified(const Options& options, Messages& messages,
   const Temporary waiting(folder_for(options), Temporary::folder);
   Options aside = options;
   aside.output = waiting.path() / target.filename();
-  if (is_among(options.arguments["external_weight"], "1|2")) copy_weight_index(target, aside.output);
+  if (options.has_external_weights()) copy_weight_index(target, aside.output);
   Report report = route(aside, messages);
 
   const om::ModelFile file = om::ModelFile::open(report.files.back());
@@ -88,15 +77,6 @@ Report convert_verified(const Options& options, Messages& messages,
     move_whole(std::exchange(path, place), place);
   }
   return report;
-}
-
-void write_page(const Options& options, Report& report, const Verdict* verdict, Messages& messages) {
-  const fs::path page = options.arguments["report"];
-  if (page.empty()) return;
-  if (report.files.empty() || report.files.back().extension() != ".om")
-    return messages.warn("--report describes an .om file, and this command writes none");
-  write_report(page, om::ModelFile::open(report.files.back()), verdict);
-  report.files.insert(report.files.begin(), page);
 }
 
 }  // namespace omforge

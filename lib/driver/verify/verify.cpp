@@ -6,6 +6,7 @@
 #include "om/maker.h"
 #include "om/queries.h"
 #include "support/text.h"
+#include "support/folders.h"
 
 namespace omforge {
 namespace {
