@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "driver/batch/batch.h"
+#include "driver/flags/help.h"
 #include "driver/job/job.h"
 #include "driver/job/progress_bar.h"
 #include "support/environment.h"
@@ -12,7 +13,6 @@
 #include "support/mapped_file.h"
 #include "support/process.h"
 #include "support/text.h"
-#include "driver/flags/help.h"
 
 namespace {
 

@@ -11,11 +11,11 @@
 #include "driver/verify/verify.h"
 #include "om/check.h"
 #include "om/inspect.h"
+#include "support/folders.h"
 #include "support/heap.h"
 #include "support/output_file.h"
 #include "support/process.h"
 #include "support/text.h"
-#include "support/folders.h"
 
 namespace {
 

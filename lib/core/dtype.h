@@ -17,23 +17,24 @@ struct DTypeInfo {
   char vendor_name[11];  // in origin_data_type
   int api;               // the vendor's number in attributes and records
   int wire;              // the vendor's number in a tensor descriptor
+  int onnx;
 };
 
 // clang-format off
 inline constexpr DTypeInfo dtypes[] = {
-    {DType::f32,     4, 'f', "float32",  "DT_FLOAT",    0,  1},
-    {DType::f16,     2, 'f', "float16",  "DT_FLOAT16",  1,  2},
-    {DType::bf16,    2, 'f', "bfloat16", "DT_BF16",    27, 27},
-    {DType::f64,     8, 'f', "float64",  "DT_DOUBLE",  11, 12},
-    {DType::i8,      1, 'i', "int8",     "DT_INT8",     2,  3},
-    {DType::u8,      1, 'u', "uint8",    "DT_UINT8",    4,  4},
-    {DType::i16,     2, 'i', "int16",    "DT_INT16",    6,  5},
-    {DType::u16,     2, 'u', "uint16",   "DT_UINT16",   7,  6},
-    {DType::i32,     4, 'i', "int32",    "DT_INT32",    3,  7},
-    {DType::u32,     4, 'u', "uint32",   "DT_UINT32",   8,  9},
-    {DType::i64,     8, 'i', "int64",    "DT_INT64",    9,  8},
-    {DType::u64,     8, 'u', "uint64",   "DT_UINT64",  10, 10},
-    {DType::boolean, 1, 'b', "bool",     "DT_BOOL",    12, 11},
+    {DType::f32,     4, 'f', "float32",  "DT_FLOAT",    0,  1,  1},
+    {DType::f16,     2, 'f', "float16",  "DT_FLOAT16",  1,  2, 10},
+    {DType::bf16,    2, 'f', "bfloat16", "DT_BF16",    27, 27, 16},
+    {DType::f64,     8, 'f', "float64",  "DT_DOUBLE",  11, 12, 11},
+    {DType::i8,      1, 'i', "int8",     "DT_INT8",     2,  3,  3},
+    {DType::u8,      1, 'u', "uint8",    "DT_UINT8",    4,  4,  2},
+    {DType::i16,     2, 'i', "int16",    "DT_INT16",    6,  5,  5},
+    {DType::u16,     2, 'u', "uint16",   "DT_UINT16",   7,  6,  4},
+    {DType::i32,     4, 'i', "int32",    "DT_INT32",    3,  7,  6},
+    {DType::u32,     4, 'u', "uint32",   "DT_UINT32",   8,  9, 12},
+    {DType::i64,     8, 'i', "int64",    "DT_INT64",    9,  8,  7},
+    {DType::u64,     8, 'u', "uint64",   "DT_UINT64",  10, 10, 13},
+    {DType::boolean, 1, 'b', "bool",     "DT_BOOL",    12, 11,  9},
 };
 // clang-format on
 

@@ -6,6 +6,7 @@
 #include "driver/flags/custom_dtypes_file.h"
 #include "driver/flags/memory_flags.h"
 #include "driver/flags/type_flags.h"
+#include "driver/fusion_result.h"
 #include "driver/gear_union.h"
 #include "driver/graph_dumps.h"
 #include "driver/routes.h"
@@ -23,7 +24,6 @@
 #include "support/parallel.h"
 #include "support/text.h"
 #include "tensor/allowance.h"
-#include "driver/fusion_result.h"
 
 namespace omforge {
 namespace {
@@ -107,7 +107,8 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
     }
     if ((node_count += nodes_in(gears[gear].model.graph)) > most_tensors) {
       throw Error(Code::unsupported_option,
-                  fmt::format("the gears have more than {} nodes together", most_tensors), "give fewer gears");
+                  fmt::format("the gears have more than {} nodes together", most_tensors),
+                  "give fewer gears");
     }
   });
   std::vector<Graph> branches;
@@ -140,11 +141,11 @@ std::optional<Report> write_fixed(const std::filesystem::path& path, Graph graph
   if (!written) return std::nullopt;
   std::vector<std::filesystem::path> files = written->weight_files;
   files.push_back(path);
-  return Report{
-      .files = std::move(files),
-      .interface = written->interface,
-      .memory = {{plan.weight_size() + (options.has_external_weights() ? weight_bytes : 0), plan.memory_size}},
-      .remains = std::make_shared<Graph>(std::move(graph))};
+  return Report{.files = std::move(files),
+                .interface = written->interface,
+                .memory = {{plan.weight_size() + (options.has_external_weights() ? weight_bytes : 0),
+                            plan.memory_size}},
+                .remains = std::make_shared<Graph>(std::move(graph))};
 }
 
 // Of the output, if the weights are narrowed.

@@ -2,8 +2,8 @@
 #include "driver/flags/recorded.h"
 #include "driver/routes.h"
 #include "om/outline.h"
-#include "support/text.h"
 #include "support/folders.h"
+#include "support/text.h"
 
 namespace omforge {
 namespace {

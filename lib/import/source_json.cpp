@@ -12,7 +12,6 @@
 #include "om/message_json.h"
 #include "support/mapped_file.h"
 #include "support/number.h"
-#include "support/text.h"
 
 namespace omforge {
 namespace {

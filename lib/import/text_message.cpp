@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "import/limits.h"
 #include "support/error.h"
 #include "support/number.h"
 
@@ -14,8 +15,6 @@ namespace {
 
 namespace io = google::protobuf::io;
 using io::Tokenizer;
-
-constexpr int most_nesting = 64;
 
 [[noreturn]] void refuse(int line, std::string_view what) {
   throw Error(Code::unloadable_model, fmt::format("line {}: {}", line, what), "correct that line");

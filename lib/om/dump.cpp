@@ -15,12 +15,6 @@ std::string in_quotes(std::string_view text) {
   return fmt::format("\"{}\"", google::protobuf::CEscape(std::string(text)));
 }
 
-int onnx_type(DType dtype) {
-  constexpr int numbers[] = {1, 10, 16, 11, 3, 2, 5, 4, 6, 12, 7, 13, 9};  // in DType's order
-  static_assert(std::size(numbers) == std::size(dtypes));
-  return numbers[static_cast<int>(dtype)];
-}
-
 std::string attribute_value(const AttrValue& any) {
   const auto spell = []<class T>(const T& value) {
     if constexpr (std::is_same_v<T, float>)
@@ -75,7 +69,7 @@ class OnnxText {
                          : fmt::format("dim {{ dim_param: {} }}", in_quotes(dim.str()));
     };
     line("value_info {{ name: {} type {{ tensor_type {{ elem_type: {} shape {{ {} }} }} }} }}",
-         in_quotes(tensors_[value.id]), onnx_type(value.type.dtype), join(value.type.dims, " ", size));
+         in_quotes(tensors_[value.id]), info(value.type.dtype).onnx, join(value.type.dims, " ", size));
   }
 
   void put_attribute(std::string_view name, const std::string& value) {
@@ -99,7 +93,7 @@ class OnnxText {
     if (!node.weight || detail_ != DumpDetail::weights) return;
     const Type& type = node.output()->type;
     put_attribute("value", fmt::format("type: TENSOR t {{ dims: [{}] data_type: {} raw_data: {} }}",
-                                       join(type.stored_sizes(), ", "), onnx_type(type.dtype),
+                                       join(type.stored_sizes(), ", "), info(type.dtype).onnx,
                                        in_quotes(stored_bytes(*node.weight))));
   }
 

@@ -108,14 +108,6 @@ std::vector<const Node*> members_of(const Node& node) {
   return members;
 }
 
-const Node& maker_of(const Value& value) {
-  const Node& node = *value.producer;
-  const Node* member = node.members != nullptr ? node.members->outputs()[value.index]->producer : &node;
-  while (member != &node && is_conversion(*member) && !member->input(0)->producer->is("Data"))
-    member = member->input(0)->producer;
-  return *member;
-}
-
 Node& make_group(Graph& graph, std::span<Node* const> nodes, std::string_view pass_name) {
   static const Op &data = *find_op("Data"), &net_output = *find_op("NetOutput"), &op = *find_op(group_op);
   auto members = std::make_unique<Graph>();

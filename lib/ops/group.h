@@ -12,9 +12,6 @@ inline constexpr std::string_view group_op = "AutomaticBufferFusionOp";
 // A group's members in order, without the inputs and outputs. Any other node stands for itself.
 std::vector<const Node*> members_of(const Node& node);
 
-// The value's producer; of a group, the member that computes it.
-const Node& maker_of(const Value& value);
-
 // Replaces nodes, given in an order in which they can run, by a group in the place of the last. It has the
 // name of the last that is no conversion. Other nodes may be out of order afterwards.
 Node& make_group(Graph& graph, std::span<Node* const> nodes, std::string_view pass_name);

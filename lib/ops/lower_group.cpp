@@ -1,6 +1,5 @@
 // A group as one instruction. Each member is lowered by its own operator, for values of a tile's size.
 #include "core/group.h"
-#include "ops/cube.h"
 #include "ops/group.h"
 #include "ops/lowering.h"
 

@@ -84,6 +84,15 @@ std::optional<std::vector<Axis>> recut(const std::vector<Axis>& axes, const Dims
   return result;
 }
 
+// The axis of a view's or transposition's input that each axis of its result is, unless it reshapes.
+std::optional<Ints> axis_order(const Node& node) {
+  if (node.is("TransposeD")) return node.attr<Ints>("perm");
+  if (node.is("ReFormat")) return reformat_order(node);
+  Ints order(node.input_type(0).rank());
+  std::iota(order.begin(), order.end(), 0);
+  return node.input_type(0).dims == node.output()->type.dims ? std::optional(order) : std::nullopt;
+}
+
 // From axes of a member's result to those of its input.
 std::optional<std::vector<Axis>> pull_back(std::vector<Axis> axes, const Node& member) {
   const std::optional<Ints> order = axis_order(member);
@@ -126,14 +135,6 @@ bool only_renumbers(const Node& node) {
   return (kind_of(node) == Kind::view || node.is("TransposeD") || node.is("TransData")) &&
          suits_a_tile(*node.output()) && suits_a_tile(*node.input(0)) &&
          node.output()->type.dtype == node.input_type(0).dtype;
-}
-
-std::optional<Ints> axis_order(const Node& node) {
-  if (node.is("TransposeD")) return node.attr<Ints>("perm");
-  if (node.is("ReFormat")) return reformat_order(node);
-  Ints order(node.input_type(0).rank());
-  std::iota(order.begin(), order.end(), 0);
-  return node.input_type(0).dims == node.output()->type.dims ? std::optional(order) : std::nullopt;
 }
 
 std::optional<int64_t> leading_axes(Members members) {

@@ -44,7 +44,4 @@ struct CellMap {
 // nothing if the chain's reshapes cut the axes too finely for that.
 std::optional<CellMap> map_cells(const Type& tensor, Members chain);
 
-// The axis of a view's or transposition's input that each axis of its result is, unless it reshapes.
-std::optional<Ints> axis_order(const Node& node);
-
 }  // namespace omforge

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "exec/builder.h"
+#include "passes/listed_types.h"
 
 namespace omforge {
 namespace {
@@ -86,10 +87,8 @@ class Customizer {
       Node& node = *next++;
       for (Graph& subgraph : node.subgraphs) visit(subgraph);
       if (!computes(node)) continue;
-      const Ports* by_node = find(custom_.by_node, node.name);
-      const Ports* by_type = find(custom_.by_type, node.op->name);
-      if (by_type == nullptr && node.op->name.ends_with('D'))  // the type before its inputs became attributes
-        by_type = find(custom_.by_type, node.op->name.substr(0, node.op->name.size() - 1));
+      const Ports* by_node = take(custom_.by_node, custom_.by_node.find(node.name));
+      const Ports* by_type = take(custom_.by_type, entry_for(node, custom_.by_type));
       if (by_node == nullptr && by_type == nullptr) continue;
       const DType dtype = located(node, [&] {
         const bool is_part = by_node != nullptr && parts[node.name] > 1;
@@ -102,8 +101,9 @@ class Customizer {
   std::set<const Ports*> used;
 
  private:
-  const Ports* find(const std::map<std::string, Ports, std::less<>>& entries, std::string_view key) {
-    const auto found = entries.find(key);
+  using Entries = decltype(CustomDTypes::by_node);
+
+  const Ports* take(const Entries& entries, Entries::const_iterator found) {
     return found == entries.end() ? nullptr : *used.insert(&found->second).first;
   }
 

@@ -5,6 +5,7 @@
 #include "passes/convert.h"
 #include "passes/passes.h"
 #include "passes/ranges.h"
+#include "support/text.h"
 
 namespace omforge {
 namespace {

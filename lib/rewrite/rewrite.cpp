@@ -12,6 +12,20 @@ namespace {
 // Of one node of the given graph, and of the nodes that come of it.
 constexpr size_t most_rewrites = 1000;
 
+// Removes a node that is no longer used, and whatever only it needed, so that use counts stay true.
+void erase_unused(Graph& graph, Node& first) {
+  for (std::vector<Node*> pending{&first}; !pending.empty();) {
+    Node& node = *pending.back();
+    pending.pop_back();
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      Value* const input = node.input(slot);
+      node.set_input(slot, nullptr);
+      if (input != nullptr && is_dead(*input->producer)) pending.push_back(input->producer);
+    }
+    graph.erase(node);
+  }
+}
+
 class Engine {
  public:
   Engine(Graph& graph, std::span<const ParsedRule* const> rules, Fusions& fusions,
@@ -183,19 +197,6 @@ bool apply_rules(Graph& graph, std::span<const Rule> rules, Fusions& fusions) {
     list.push_back(&next);
   }
   return apply_rules(graph, list, fusions);
-}
-
-void erase_unused(Graph& graph, Node& first) {
-  for (std::vector<Node*> pending{&first}; !pending.empty();) {
-    Node& node = *pending.back();
-    pending.pop_back();
-    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
-      Value* const input = node.input(slot);
-      node.set_input(slot, nullptr);
-      if (input != nullptr && is_dead(*input->producer)) pending.push_back(input->producer);
-    }
-    graph.erase(node);
-  }
 }
 
 }  // namespace omforge

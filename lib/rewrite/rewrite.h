@@ -58,7 +58,4 @@ bool apply_rules(Graph& graph, std::span<const ParsedRule* const> rules, Fusions
                  const RuleSettings& settings = {});
 bool apply_rules(Graph& graph, std::span<const Rule> rules, Fusions& fusions);
 
-// Removes a node that is no longer used, and whatever only it needed, so that use counts stay true.
-void erase_unused(Graph& graph, Node& first);
-
 }  // namespace omforge

@@ -17,8 +17,12 @@ constexpr Family ascend031{.name = "Ascend031",
                            .float32_cube = true,
                            .output_stage = true,
                            .vector_buffer = 30 * 1024};
-constexpr Family ascend035{
-    .name = "Ascend035", .products = none, .half_c0 = 8, .output_stage = true, .vector_buffer = 32 * 1024, .is_nano = true};
+constexpr Family ascend035{.name = "Ascend035",
+                           .products = none,
+                           .half_c0 = 8,
+                           .output_stage = true,
+                           .vector_buffer = 32 * 1024,
+                           .is_nano = true};
 constexpr Family ascend310{
     .name = "Ascend310", .custom_ai_cpu = true, .requantizes = false, .vector_buffer = 248 * 1024};
 constexpr Family ascend310b{.name = "Ascend310B",
@@ -26,7 +30,8 @@ constexpr Family ascend310b{.name = "Ascend310B",
                             .float32_cube = true,
                             .custom_ai_cpu = true,
                             .output_stage = true,
-                            .vector_buffer = 248 * 1024, .packs_images = true};
+                            .vector_buffer = 248 * 1024,
+                            .packs_images = true};
 constexpr Family ascend310p{.name = "Ascend310P", .custom_ai_cpu = true, .packs_images = true};
 constexpr Family ascend610{.name = "Ascend610"};
 constexpr Family ascend610lite{.name = "Ascend610Lite",
@@ -40,7 +45,8 @@ constexpr Family ascend910b{.name = "Ascend910B",
                             .float32_cube = true,
                             .custom_ai_cpu = true,
                             .output_stage = true,
-                            .vector_buffer = 192 * 1024, .packs_images = true};
+                            .vector_buffer = 192 * 1024,
+                            .packs_images = true};
 constexpr Family ascend910_55{.name = "Ascend910_55",
                               .products = none,
                               .float32_cube = true,

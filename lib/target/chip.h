@@ -19,8 +19,8 @@ struct Family {
   int16_t half_c0 = 16;
   bool output_stage = false;  // the matrix unit can rectify, convert and unblock its results (FixPipe)
   int32_t vector_buffer = 256 * 1024;  // bytes, of the vector unit (UB)
-  bool packs_images = false;  // a first convolution can read an image of four channels (NC1HWC0_C04)
-  bool is_nano = false;       // it runs the files of --mode=30
+  bool packs_images = false;           // a first convolution can read an image of four channels (NC1HWC0_C04)
+  bool is_nano = false;                // it runs the files of --mode=30
 
   int16_t c0(DType dtype) const;
   Layout image_layout(DType dtype, int64_t rank) const;

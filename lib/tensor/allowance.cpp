@@ -10,7 +10,6 @@
 namespace omforge {
 namespace {
 
-
 constinit thread_local Allowance* current = nullptr;
 
 int64_t total_size(const Allowance::Files& files) {

@@ -18,6 +18,11 @@ int64_t element_count(std::span<const int64_t> dims);
 Ints contiguous_strides(std::span<const int64_t> dims);
 // The strides with which an array of `dims` is read as one of a higher rank, by NumPy's rules.
 Ints broadcast_strides(std::span<const int64_t> dims, size_t rank);
+inline Ints without_ones(Ints sizes) {
+  std::erase(sizes, 1);
+  return sizes;
+}
+
 // "[1,3,224,224]"
 std::string to_string(std::span<const int64_t> dims);
 

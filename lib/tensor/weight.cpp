@@ -18,11 +18,6 @@ Ints permuted(const Ints& values, const Ints& order) {
   return result;
 }
 
-Ints without_ones(Ints dims) {
-  std::erase(dims, 1);
-  return dims;
-}
-
 // The strides for dims that differ only in their axes of size 1.
 Ints carried_over(const Ints& strides, const Ints& from, const Ints& to) {
   Ints result(to.size());

@@ -3,10 +3,11 @@
 import re
 
 import numpy as np
+import pytest
 
 import harness
 from harness import OMTOOL, execute
-from networks import Network
+from networks import SAMPLE_ARGS, Network
 
 
 def compared(tmp_path, flags=(), nudge=0.0, slope=0.1, batch=1, tail=False):

@@ -127,3 +127,18 @@ def test_an_output_index_that_overflows_is_refused(tmp_path):
     flags = [*SAMPLE_ARGS, *harness.FP16.flags, "--output_type=a:99999999999999999999:FP16"]
     with pytest.raises(harness.CommandError, match="is not node:index:TYPE"):
         harness.convert(flags, tmp_path / "model")
+
+
+@pytest.mark.parametrize("listed", ["ReduceMean", "ReduceMeanD", "Pow", "Softmax", "SoftmaxV2"])
+def test_a_listed_type_stays_in_float32_where_a_fusion_would_cover_it(tmp_path, listed):
+    net = Network()
+    x = net.input(net.normal(4, 16))
+    centred = net.Sub(x, net.ReduceMean(x, [1]))
+    spread = net.Sqrt(net.Add(net.ReduceMean(net.Pow(centred, 2.0), [1]), 1e-3))
+    net.save(tmp_path, net.Softmax(net.Div(centred, spread)))
+    (tmp_path / "list").write_text(f"OpType::{listed}\n")
+    om = convert(tmp_path, "--keep_dtype=list", "--auto_keep_dtype=0")
+    wide = {text(op.name) for op in OmFile(om).nodes() if op.output_desc[0].dtype == WIRE_FLOAT32}
+    meant = {node.name for node in net.nodes if listed.startswith(node.op_type)}
+    assert meant
+    assert meant <= wide

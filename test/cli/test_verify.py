@@ -432,7 +432,11 @@ def test_whole_numbers_must_be_equal_in_whatever_form_they_are_expected(tmp_path
     (right,) = harness.reference(model, [x])
     np.save(tmp_path / "x.npy", x)
     path = tmp_path / ("want.txt" if form == "text" else "want.npy")
-    given = ["--precision_mode_v2=origin", f"--verify_input={tmp_path / 'x.npy'}", f"--verify_expected={path}"]
+    given = [
+        "--precision_mode_v2=origin",
+        f"--verify_input={tmp_path / 'x.npy'}",
+        f"--verify_expected={path}",
+    ]
     for want, status in ((right, 0), (right.astype(int) ^ 1, 255)):
         (np.savetxt if form == "text" else np.save)(path, want.astype(np.float32))
         assert execute(OMFORGE, *flags(model, *given)).returncode == status

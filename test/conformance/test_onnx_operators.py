@@ -1,6 +1,7 @@
 """What ONNX's node tests leave out: rarer attributes, whole-model features, float16, and bad models."""
 
 import itertools
+import re
 
 import numpy as np
 import onnx
@@ -569,3 +570,13 @@ def test_noise_that_would_be_broadcast_is_refused(tmp_path, source, sizes, says)
     flags = [f"--model={net.save(tmp_path, net.Add(x, noise))}", f"--input_shape={noise}:{sizes}"]
     with pytest.raises(harness.CommandError, match=re.escape(says)):
         harness.convert([*flags, "--framework=5", *ORIGIN.flags], tmp_path / "fed")
+
+
+@pytest.mark.parametrize("later", [0, 1])
+def test_an_opset_later_than_the_standards_is_a_warning(tmp_path, later):
+    net = Network()
+    model = net.model([net.Relu(net.input(net.normal(4)))])
+    model.opset_import[0].version = onnx.defs.onnx_opset_version() + later
+    onnx.save(model, tmp_path / "m.onnx")
+    flags = ["--model=m.onnx", "--framework=5", *FP16.flags, "--output=m"]
+    assert ("the newest that" in harness.succeed(harness.OMFORGE, *flags, cwd=tmp_path).stdout) == bool(later)

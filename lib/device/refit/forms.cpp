@@ -32,7 +32,7 @@ std::vector<Ints> orders(const Operand& operand, const CompiledOp& op, const Pla
     const Ints dims = operand.weight().transposed(order).dims();
     const bool flattened = is_cube(*operand.node) && std::min(dims.size(), place.dims.size()) == 2 &&
                            dims.front() == place.dims.front();
-    return squeezed(dims) != squeezed(place.dims) && !flattened;
+    return without_ones(dims) != without_ones(place.dims) && !flattened;
   });
   return result;
 }
@@ -115,11 +115,6 @@ bool is_factor(const Operand& operand) {
 }
 
 }  // namespace
-
-Ints squeezed(Ints dims) {
-  std::erase(dims, 1);
-  return dims;
-}
 
 std::optional<Weight> Form::stored(const Node& version, const Place& place) const {
   return place.store(derive(version),

@@ -34,7 +34,4 @@ struct Fold {
 std::vector<Fold> folds(const Node& node, const CompiledOp& op, const Place& filter,
                         const std::function<bool(const Operand&)>& apart);
 
-// Without the axes of length 1, which the compiler adds and drops freely.
-Ints squeezed(Ints dims);
-
 }  // namespace omforge::refitting

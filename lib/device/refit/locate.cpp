@@ -30,7 +30,8 @@ bool is_alone(const Node& node, const CompiledOp& op) {
 void check_interface(const std::vector<CompiledOp>& ops, const Graph& source) {
   const auto check_dims = [](const Value& value, const pb::TensorDescriptor& tensor) {
     const Ints dims = origin_dims(tensor);
-    if (squeezed(dims) == squeezed(value.type.sizes())) return;
+    // The compiler adds and drops axes of length 1 freely.
+    if (without_ones(dims) == without_ones(value.type.sizes())) return;
     refuse_source(describe(*value.producer), fmt::format("its shape is {}, and {} in the file",
                                                          to_string(value.type.dims), to_string(dims)));
   };

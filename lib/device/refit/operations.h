@@ -2,12 +2,9 @@
 #pragma once
 
 #include "device/refit/compiled.h"
+#include "support/text.h"
 
 namespace omforge::refitting {
-
-inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
 
 struct Operation {
   std::string_view name;

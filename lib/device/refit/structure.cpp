@@ -41,8 +41,9 @@ bool does(const Nodes& nodes, const Operation* operation) {
 
 // The compiler may merge or split axes, and then only the size can be compared.
 bool same_shape(const Ints& ours, const Ints& theirs) {
-  if (squeezed(ours).size() != squeezed(theirs).size()) return element_count(ours) == element_count(theirs);
-  return squeezed(ours) == squeezed(theirs);
+  if (without_ones(ours).size() != without_ones(theirs).size())
+    return element_count(ours) == element_count(theirs);
+  return without_ones(ours) == without_ones(theirs);
 }
 
 // As our importer has a TensorFlow model's images, between the operators that take them.

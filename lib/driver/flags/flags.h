@@ -44,8 +44,8 @@ struct Flag {
   std::string_view help;
   std::string_view harmless;  // the values for which the vendor is not needed after all, split by |
 
-  bool built_in = false;  // omforge's own compilation has it too, whatever its value
-  bool aside = false;     // it says how the work is done, checked or told of, and not what is made
+  bool built_in = false;       // omforge's own compilation has it too, whatever its value
+  bool aside = false;          // it says how the work is done, checked or told of, and not what is made
   bool changes_graph = false;  // ours, in a way that only our own reading of the model can carry
 
   bool needs_vendor(std::string_view value) const;

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "device/vendor.h"
+#include "driver/flags/flow_flags.h"
 #include "driver/flags/fusion_flags.h"
 #include "driver/flags/gear_flags.h"
 #include "driver/flags/input_shape.h"
@@ -17,7 +18,6 @@
 #include "support/environment.h"
 #include "support/mapped_file.h"
 #include "support/text.h"
-#include "driver/flags/flow_flags.h"
 
 namespace omforge {
 namespace {

@@ -65,7 +65,8 @@ constexpr Grammar grammars[] = {
      "a number of -1 or more"},
     {"h2d_overlapped_with_compute", [](Text text) { return are_counts(text, ','); },
      "0, 1 or a list such as 44,64,68"},
-    {"verify_limit", [](Text text) { return number_in<double>(text) >= 0; }, "a relative error, such as 0.01"},
+    {"verify_limit", [](Text text) { return number_in<double>(text) >= 0; },
+     "a relative error, such as 0.01"},
 };
 
 void check_hint_shapes(const Arguments& given) {

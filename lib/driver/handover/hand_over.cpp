@@ -4,8 +4,8 @@
 #include "driver/routes.h"
 #include "om/maker.h"
 #include "om/outline.h"
-#include "support/text.h"
 #include "support/folders.h"
+#include "support/text.h"
 
 namespace omforge {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "driver/gear_union.h"
 #include "om/air.h"
+#include "support/folders.h"
 #include "support/parallel.h"
 #include "tensor/allowance.h"
-#include "support/folders.h"
 
 namespace omforge {
 namespace {

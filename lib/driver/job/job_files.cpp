@@ -10,7 +10,6 @@
 #include "import/onnx/external_data.h"
 #include "support/folders.h"
 #include "support/mapped_file.h"
-#include "support/text.h"
 
 namespace omforge {
 

@@ -4,8 +4,8 @@
 #include "import/unknown.h"
 #include "om/message_json.h"
 #include "support/environment.h"
-#include "support/output_file.h"
 #include "support/folders.h"
+#include "support/output_file.h"
 
 namespace omforge {
 namespace {

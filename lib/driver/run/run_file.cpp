@@ -9,11 +9,11 @@
 #include "driver/run/run_watchers.h"
 #include "driver/run/ungroup.h"
 #include "exec/run.h"
+#include "support/folders.h"
 #include "support/output_file.h"
 #include "support/parallel.h"
 #include "support/text.h"
 #include "tensor/npy.h"
-#include "support/folders.h"
 
 namespace omforge {
 namespace {

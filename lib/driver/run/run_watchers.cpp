@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ops/group.h"
+#include "ops/reformat.h"
 #include "support/error.h"
 #include "support/output_file.h"
 #include "support/text.h"
@@ -28,11 +29,6 @@ std::string file_name(size_t number, std::string hint, size_t output) {
   hint.erase(0, hint.size() - std::min(hint.size(), longest));
   std::ranges::replace_if(hint, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return fmt::format("{:04}_{}_{}.npy", number, hint, output);
-}
-
-// The compiler's own Cast and TransData nodes.
-bool is_conversion(const Node& node) {
-  return node.name.starts_with(fmt::format("trans_{}_", node.op->name));
 }
 
 std::string rows(std::vector<std::pair<double, std::string>> times, double total) {

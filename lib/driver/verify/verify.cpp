@@ -5,8 +5,8 @@
 #include "driver/verify/seeded.h"
 #include "om/maker.h"
 #include "om/queries.h"
-#include "support/text.h"
 #include "support/folders.h"
+#include "support/text.h"
 
 namespace omforge {
 namespace {

@@ -34,11 +34,6 @@ bool is_idle(Text setting) {
          setting.starts_with("cudnn");
 }
 
-Ints without_ones(Ints sizes) {
-  std::erase(sizes, 1);
-  return sizes;
-}
-
 // A tent over each square of the filter, with which a Deconvolution interpolates.
 Floats bilinear_values(const Ints& sizes) {
   const int64_t side = sizes.back();

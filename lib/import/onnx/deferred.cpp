@@ -51,9 +51,7 @@ Type unknown(DType dtype, int64_t rank, size_t output = 0) {
 
 // For operators that take sizes or axes as inputs: what holds whatever those turn out to be.
 std::optional<Types> types_for_any_values(const SourceNode& n) {
-  const auto is = [&](std::initializer_list<Bytes> names) {
-    return std::ranges::count(names, n.op_type()) > 0;
-  };
+  const auto is = [&](std::initializer_list<Bytes> names) { return is_one_of(n.op_type(), names); };
   const auto length = [&](size_t slot) { return n.input(slot)->type.size(); };
   const auto of_rank = [&](int64_t rank) { return Types{unknown(n.dtype(), rank)}; };
   const auto generated = [&](int64_t rank) {

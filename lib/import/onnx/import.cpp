@@ -12,6 +12,7 @@ namespace onnx {
 namespace {
 
 constexpr int64_t oldest_opset = 7;  // before it, broadcasting had other rules
+constexpr int64_t newest_opset = 29;
 
 ModelProto read_model(Bytes bytes) {
   ModelProto model = parse_model(bytes);
@@ -74,6 +75,12 @@ Imported import_graph(const ModelProto& model, TensorSource& tensors, std::span<
     graph.output_names.push_back(scope.output_name(name));
   }
   add_node(graph, "NetOutput", "Node_Output", outputs, {});
+  if (model.opset > newest_opset) {
+    context.warnings.push_back(
+        fmt::format("the model's opset {} is read as {}, the newest that omforge knows; check the result "
+                    "with --verify_expected",
+                    model.opset, newest_opset));
+  }
   Imported imported{std::move(graph), tensors.files(), std::move(context.warnings)};
   if (fed) imported.departures.push_back({"cannot take random numbers as an input"});
   return imported;

@@ -113,7 +113,7 @@ Value* SourceNode::make_nothing() {
 }
 
 Value* SourceNode::make_sequence(Values elements) {
-  scope_.context().count_work(std::ssize(elements));
+  scope_.context().unfolded.count(std::ssize(elements));
   Value* const handle = make_nothing();
   scope_.context().containers[handle] = std::move(elements);
   return handle;

@@ -48,6 +48,17 @@ Term signed_codes_of_pair(Term codes) {
       codes.builder().add("AscendQuant", {maker.input(0)}, {{"scale", scale}, {"offset", offset}}));
 }
 
+// A constant that nothing folds into, so that a large one stays packed in the file and off the heap.
+Term kept_packed(SourceNode& n, size_t slot) {
+  constexpr int64_t most_unpacked = 1 << 14;
+  Value* const input = n.input(slot);
+  if (input->constant() == nullptr || input->type.size() <= most_unpacked) return n.term(input);
+  Graph& graph = *n.scope().context().graph;
+  Node& copy = add_node(graph, "Identity", n.name(), {input}, {});
+  graph.set_outputs(copy, {input->type});
+  return n.term(copy.output());
+}
+
 }  // namespace
 
 Term as_int8(Term codes) {
@@ -120,16 +131,6 @@ Value* parameter(SourceNode& n, size_t slot, int64_t later_axes) {
   if (product(dims) == 1) dims.clear();
   if (dims.size() == 1) dims.resize(later_axes + 1, 1);
   return n.reshape(input, dims);
-}
-
-Term kept_packed(SourceNode& n, size_t slot) {
-  constexpr int64_t most_unpacked = 1 << 14;
-  Value* const input = n.input(slot);
-  if (input->constant() == nullptr || input->type.size() <= most_unpacked) return n.term(input);
-  Graph& graph = *n.scope().context().graph;
-  Node& copy = add_node(graph, "Identity", n.name(), {input}, {});
-  graph.set_outputs(copy, {input->type});
-  return n.term(copy.output());
 }
 
 namespace {

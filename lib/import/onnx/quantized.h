@@ -33,7 +33,4 @@ struct Quantized {
 // The exact int32 result of "MatMul" or "Conv". A bias has an entry for each of its channels.
 Term integer_product(SourceNode& n, Bytes op_type, Quantized x, Quantized weights, Value* bias = nullptr);
 
-// A constant that nothing folds into, so that a large one stays packed in the file and off the heap.
-Term kept_packed(SourceNode& n, size_t slot);
-
 }  // namespace omforge::onnx

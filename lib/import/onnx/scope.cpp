@@ -7,13 +7,6 @@
 
 namespace omforge::onnx {
 
-void Context::count_work(int64_t amount) {
-  constexpr int64_t most = 1 << 21;
-  work += amount;
-  support(work <= most, "the model's functions, subgraphs and sequences unfold into more than {} parts",
-          most);
-}
-
 Scope::Scope(Context& context, const GraphProto& proto, Setting setting)
     : context_(context),
       proto_(proto),
@@ -21,7 +14,7 @@ Scope::Scope(Context& context, const GraphProto& proto, Setting setting)
       names_(proto.nodes.size() + proto.initializers.size()) {
   require(setting_.depth <= most_nesting,
           "functions and subgraphs are nested more than {} deep, or call themselves", most_nesting);
-  if (setting_.depth > 0) context.count_work(1 + std::ssize(proto.nodes));
+  if (setting_.depth > 0) context.unfolded.count(1 + std::ssize(proto.nodes));
   node_names_ = node_names(proto, setting_.prefix);
   resolve_names();
   order_ = needed_nodes();

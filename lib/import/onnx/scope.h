@@ -19,11 +19,8 @@ struct Context {
   // are constants that no node reads. An optional that has a value is just that value.
   std::unordered_map<const Value*, std::optional<Values>> containers;
   Strings warnings;
-  int64_t work = 0;
+  Unfolding unfolded;
   const class Scope* root = nullptr;
-
-  // Calls and sequences let a small file stand for a graph of any size, so there is a limit.
-  void count_work(int64_t amount);
 };
 
 class Scope {

@@ -220,13 +220,7 @@ std::vector<std::string> node_names(const GraphProto& graph, Bytes prefix) {
 bool is_default_domain(Bytes domain) { return domain.empty() || domain == "ai.onnx"; }
 
 DType dtype_from(int64_t onnx_type) {
-  using enum DType;
-  constexpr std::pair<int64_t, DType> types[] = {{1, f32},  {2, u8},   {3, i8},      {4, u16},  {5, i16},
-                                                 {6, i32},  {7, i64},  {9, boolean}, {10, f16}, {11, f64},
-                                                 {12, u32}, {13, u64}, {16, bf16}};
-  for (const auto& [number, dtype] : types) {
-    if (number == onnx_type) return dtype;
-  }
+  if (const std::optional<DType> dtype = find_dtype(&DTypeInfo::onnx, onnx_type)) return *dtype;
   const char* what = onnx_type == 0   ? "inputs that are sequences, maps or optionals"
                      : onnx_type == 8 ? "strings"
                      : onnx_type < 16 ? "complex numbers"

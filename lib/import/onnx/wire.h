@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "import/inputs.h"
+#include "import/limits.h"
 
 namespace omforge::onnx {
 
@@ -87,8 +88,6 @@ struct ModelProto {
   std::optional<GraphProto> graph;
   std::map<FunctionProto::Key, FunctionProto> functions;
 };
-
-inline constexpr int most_nesting = 64;  // of subgraphs and calls, which are followed by recursion
 
 // Throws Code::unloadable_model, with the reason alone, if these are not the bytes of a model.
 ModelProto parse_model(Bytes message);

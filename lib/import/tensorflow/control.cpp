@@ -160,7 +160,7 @@ Values repeat(SourceNode& n, const Values& initial, const Region& test, const Re
   Target& here = n.scope().target();
   Values state = initial;
   for (int64_t round = 0;; ++round) {
-    n.scope().context().count_work(1);
+    n.scope().context().unfolded.count(1);
     const Values tested = test(here, state);
     require(tested.size() == 1, "its condition must be a single value");
     const Weight* goes_on = truth_of(n, tested[0])->constant();

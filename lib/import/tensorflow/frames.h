@@ -7,11 +7,10 @@
 #include <map>
 #include <unordered_set>
 
+#include "import/limits.h"
 #include "import/tensorflow/wire.h"
 
 namespace omforge::tensorflow {
-
-inline constexpr int most_nesting = 64;
 
 // The nodes that the results depend on, in the file's order, up to and without those at which to stop.
 std::vector<int32_t> ancestors(const Body& body, std::span<const Edge> results,

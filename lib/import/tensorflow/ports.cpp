@@ -10,8 +10,7 @@
 namespace omforge::tensorflow {
 namespace {
 
-bool is_among(Bytes op, std::initializer_list<Bytes> ops) { return std::ranges::count(ops, op) > 0; }
-bool is_placeholder(const NodeDef& node) { return is_among(node.op, {"Placeholder", "PlaceholderV2"}); }
+bool is_placeholder(const NodeDef& node) { return is_one_of(node.op, {"Placeholder", "PlaceholderV2"}); }
 
 // Old graphs say "a scalar" where they mean "any shape", so the user's word counts then.
 std::optional<Dims> declared_dims(const NodeDef& node, bool is_given) {
@@ -32,7 +31,7 @@ std::vector<bool> scalar_nodes(const Body& graph) {
   std::vector<Edge> waiting;
   for (const NodeDef& node : graph.nodes) {
     const size_t slot = node.op == "Switch" ? 1 : 0;
-    const bool branches = is_among(node.op, {"Switch", "If", "StatelessIf", "Case", "StatelessCase"});
+    const bool branches = is_one_of(node.op, {"Switch", "If", "StatelessIf", "Case", "StatelessCase"});
     if ((branches || is_dropout_mask(node)) && slot < node.inputs.size())
       waiting.push_back(node.inputs[slot]);
   }
@@ -43,7 +42,8 @@ std::vector<bool> scalar_nodes(const Body& graph) {
     if (edge.node < 0 || found[edge.node]) continue;
     found[edge.node] = true;
     const NodeDef& node = graph[edge];
-    if (is_among(node.op, {"Identity", "Enter", "Switch", "Squeeze", "Cast", "Add", "AddV2", "Sub", "Mul"}) ||
+    if (is_one_of(node.op,
+                  {"Identity", "Enter", "Switch", "Squeeze", "Cast", "Add", "AddV2", "Sub", "Mul"}) ||
         is_comparison(node.op))
       waiting.insert(waiting.end(), node.inputs.begin(), node.inputs.end());
   }
@@ -121,7 +121,7 @@ std::vector<Edge> final_nodes(const Body& graph, std::span<const InputShape> sha
   std::vector<Edge> edges;
   for (int32_t number = 0; number < std::ssize(graph.nodes); ++number) {
     const NodeDef& node = graph.nodes[number];
-    if (skipped[number] || node.inputs.empty() || is_among(node.op, {"Assert", "PrintV2", "Switch"}))
+    if (skipped[number] || node.inputs.empty() || is_one_of(node.op, {"Assert", "PrintV2", "Switch"}))
       continue;
     // tf.cond leaves these behind, to hang constants on.
     const bool is_pivot =

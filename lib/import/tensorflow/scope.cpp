@@ -23,12 +23,6 @@ void check_complex(const Body& body, const NodeDef& node) {
 
 bool gives_complex(const NodeDef& node) { return has_role(node, Complex::gives); }
 
-void Context::count_work(int64_t nodes) {
-  constexpr int64_t most = 1 << 21;
-  work += nodes;
-  support(work <= most, "the model's functions and loops unfold into more than {} nodes", most);
-}
-
 Scope::Scope(Context& context, const Body& body, Target& target, std::shared_ptr<Frames> frames, int depth)
     : context_(context), body_(body), target_(target), frames_(std::move(frames)), depth_(depth) {
   require(depth <= most_nesting, "functions and loops are nested more than {} deep, or call themselves",
@@ -111,7 +105,7 @@ std::vector<Edge> Scope::needs(int32_t node) {
 
 void Scope::import(int32_t node) {
   const NodeDef& def = body_.nodes[node];
-  if (depth_ > 0) context_.count_work(1);
+  if (depth_ > 0) context_.unfolded.count(1);
   const bool closes_frame = def.op == "Exit" || def.op == "Merge";
   if (!closes_frame) check_complex(body_, def);
   SourceNode source(*this, def, values(closes_frame ? needs(node) : def.inputs));

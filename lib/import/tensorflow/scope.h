@@ -19,11 +19,8 @@ bool gives_complex(const NodeDef& node);
 struct Context {
   const Model& model;
   Strings warnings;
-  int64_t work = 0;
+  Unfolding unfolded;
   std::map<const Body*, std::unordered_set<const NodeDef*>> joined_arrays;  // see list.cpp
-
-  // Calls and loops let a small file stand for a graph of any size, so there is a limit.
-  void count_work(int64_t nodes);
 };
 
 class Scope {
