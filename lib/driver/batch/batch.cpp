@@ -6,6 +6,7 @@
 #include "device/vendor.h"
 #include "driver/batch/progress.h"
 #include "driver/batch/runner.h"
+#include "driver/flags/options.h"
 #include "support/folders.h"
 #include "support/memory.h"
 #include "support/number.h"
