@@ -137,8 +137,8 @@ def test_a_listed_type_stays_in_float32_where_a_fusion_would_cover_it(tmp_path, 
     spread = net.Sqrt(net.Add(net.ReduceMean(net.Pow(centred, 2.0), [1]), 1e-3))
     net.save(tmp_path, net.Softmax(net.Div(centred, spread)))
     (tmp_path / "list").write_text(f"OpType::{listed}\n")
-    om = convert(tmp_path, "--keep_dtype=list", "--auto_keep_dtype=0")
-    wide = {text(op.name) for op in OmFile(om).nodes() if op.output_desc[0].dtype == WIRE_FLOAT32}
+    ops = OmFile(convert(tmp_path, "--keep_dtype=list", "--auto_keep_dtype=0")).nodes()
+    wide = {text(op.name) for op in ops if any(port.dtype == WIRE_FLOAT32 for port in op.output_desc)}
     meant = {node.name for node in net.nodes if listed.startswith(node.op_type)}
     assert meant
     assert meant <= wide
