@@ -244,7 +244,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="", metavar="PATTERN", help="only the features whose names match")
     parser.add_argument("--axes", nargs="+", choices=AXES, default=list(AXES))
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument(
         "--keep", type=Path, metavar="FOLDER", help="keep the inputs here, and use them again"
     )

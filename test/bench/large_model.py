@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Generates a 6 GB float16 decoder, and times its conversion with six gears beside a copy of its files.
 
-It needs 12 GB of disk, and as much free memory for the file cache. Everything is deleted afterwards.
+It then times omtool inspect on the result. It needs 12 GB of disk, and as much free memory for the file
+cache. Everything is deleted afterwards.
 """
 
 import argparse
@@ -37,6 +38,11 @@ def main() -> None:
         bench.empty(out)
         heap = bench.peak_heap(convert, repeats=1)
         harness.succeed(harness.OMTOOL, "check", out / "model.om")
+        nothing = Path(folder) / "nothing"  # for best_time() to empty
+        nothing.mkdir()
+        inspect = bench.best_time(
+            lambda: bench.spawn([str(harness.OMTOOL), "inspect", str(out / "model.om")]), nothing
+        )
         size, source = (out / "model.om").stat().st_size, sum(file.stat().st_size for file in files)
     row = {
         "Source (GB)": f"{source / 1e9:.2f}",
@@ -45,6 +51,7 @@ def main() -> None:
         "cp (ms)": f"{copy:.0f}",
         "omforge / cp": f"{ours / copy:.2f}",
         "Peak heap (MiB)": f"{heap / bench.MIB:.0f}",
+        "inspect (ms)": f"{inspect:.1f}",
     }
     bench.print_table([row])
 
