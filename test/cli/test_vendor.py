@@ -187,8 +187,7 @@ def wait_until(condition):
 def test_an_interrupt_ends_the_compiler_and_leaves_nothing(cann, sent, how):
     (cann.work / "out.om").write_text("earlier")
     cann.plan(cann.success(say="still compiling", hang=how))
-    # A test run in the background would pass on an ignored SIGINT.
-    process = cann.start("env", "--default-signal", harness.OMFORGE, *cann.arguments())
+    process = cann.start(harness.OMFORGE, *cann.arguments())
     assert "still compiling\n" in process.stdout  # shown while it runs
     wait_until((cann.records / "hanging").exists)
     process.send_signal(sent)
