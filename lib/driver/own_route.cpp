@@ -105,7 +105,8 @@ Lowered lower_gears(const Source& source, const Options& options, const PassCont
       if (error.has_place()) error.within("gear " + join(options.gears.values[gear], ","));
       throw;
     }
-    if ((node_count += nodes_in(gears[gear].model.graph)) > most_tensors) {
+    node_count += nodes_in(gears[gear].model.graph);
+    if (node_count > most_tensors) {
       throw Error(Code::unsupported_option,
                   fmt::format("the gears have more than {} nodes together", most_tensors),
                   "give fewer gears");

@@ -47,7 +47,9 @@ class GraphMessage {
   }
 
   void write_json(const TextSink& sink) {
-    const auto whole_item = [&](const Message& item) -> const Message& { return whole(item); };
+    const auto whole_item = [&](const Message& item) -> const Message& {
+      return left_out_.contains(&item) ? whole(item) : item;
+    };
     om::message_json(*graph_, {.whole_item = whole_item}, sink);
   }
 
@@ -75,9 +77,8 @@ class GraphMessage {
     }
   }
 
-  // Good until the next call.
+  // Of an item that was left out. Good until the next call.
   const Message& whole(const Message& item) {
-    if (!left_out_.contains(&item)) return item;
     latest_.reset(item.New());
     om::parse_binary(left_out_[&item], *latest_);
     return *latest_;
