@@ -17,6 +17,7 @@ options="log_path=$reports/report:external_symbolizer_path=/usr/bin/llvm-symboli
 export ASAN_OPTIONS=$options:malloc_context_size=2 UBSAN_OPTIONS=$options:print_stacktrace=1
 export LSAN_OPTIONS=suppressions=$PWD/test/sanitize/leaks.txt:print_suppressions=0
 export TSAN_OPTIONS=$options:die_after_fork=0 # a forked child may start workers of its own
+TSAN_OPTIONS+=:suppressions=$PWD/test/sanitize/threads.txt
 
 status=0
 "$OMFORGE_BUILD/test/unit_tests" '~[data]' || status=1
