@@ -9,16 +9,16 @@
 namespace omforge {
 namespace {
 
+Ints usual_picture(bool channels_last) { return channels_last ? Ints{1, 224, 224, 3} : Ints{1, 3, 224, 224}; }
+
 // A flag to paste: what the user gave where it fits, else the model's sizes, else a guess.
 std::string example_flag(std::span<const DeclaredInput> declared, std::span<const InputShape> given) {
   const auto item = [&](const DeclaredInput& input) {
     const auto own = std::ranges::find(given, input.name, &InputShape::name);
-    const Dims dims = input.dims.value_or(input.channels_last ? Dims{1, 224, 224, 3} : Dims{1, 3, 224, 224});
+    const Dims dims = input.dims.value_or(Sizes(usual_picture(input.channels_last)));
     const bool is_picture = dims.size() == 4;
     const bool channels_last = is_picture && !dims[1].known() && (input.channels_last || dims[3].known());
-    const Ints usual = !is_picture     ? Ints(dims.size(), 1)
-                       : channels_last ? Ints{1, 224, 224, 3}
-                                       : Ints{1, 3, 224, 224};
+    const Ints usual = is_picture ? usual_picture(channels_last) : Ints(dims.size(), 1);
     // A mask most likely has the sizes that were given for its tokens.
     const auto alike = std::ranges::find_if(given, [&](const InputShape& other) {
       return other.sizes.size() == dims.size() && std::ranges::count(other.sizes, -1) == 0;

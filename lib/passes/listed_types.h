@@ -9,6 +9,7 @@ namespace omforge {
 // inputs have become attributes, and often without its version.
 template <class List>
 auto entry_for(const Node& node, const List& list) {
+  if (list.empty()) return list.end();
   std::string_view type = node.op->name;
   auto entry = list.find(type);
   if (entry == list.end() && type == "Square") return list.find("Pow");

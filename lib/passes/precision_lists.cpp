@@ -5,8 +5,7 @@
 namespace omforge {
 
 bool PrecisionLists::keeps(const Node& node) const {
-  return kept_nodes.contains(node.name) ||
-         (!kept_types.empty() && entry_for(node, kept_types) != kept_types.end());
+  return kept_nodes.contains(node.name) || entry_for(node, kept_types) != kept_types.end();
 }
 
 std::optional<Shade> PrecisionLists::shade_of(const Node& node) const {

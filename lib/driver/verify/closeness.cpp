@@ -92,8 +92,8 @@ Closeness closeness(const Tensor& got, const Tensor& want, OutputTypes types) {
   Closeness result{.whole_numbers = !is_float(types.model)};
   const int64_t count = want.size();
   const int64_t width = size_of(want.dtype);
-  const bool by_bytes =
-      is_integer(want.dtype) && got.dtype == want.dtype;  // a double cannot hold all of int64
+  // A double cannot hold all of int64.
+  const bool by_bytes = is_integer(want.dtype) && got.dtype == want.dtype;
   const double step = is_float(types.model) && !is_float(types.file) ? 1 : 0;  // that --output_type cuts off
   double distance = 0, got_norm = 0, want_norm = 0, product = 0;
   int64_t unequal = 0, not_finite = 0;
